@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::time::Instant;
 
-use tendon_simulation::{Violation, simulate, templates};
+use tendon_simulation::{Report, Violation, simulate, templates};
+
+/// A long run reports after this many seeds.
+const BATCH: u64 = 2_000;
 
 /// Apply random templates to the sandbox with faults and crashes, and check what is left
 #[derive(clap::Args)]
@@ -30,7 +33,17 @@ impl Task {
         }
         let (from, count) = self.seed.map_or((self.from, self.seeds), |seed| (seed, 1));
         let began = Instant::now();
-        let report = simulate(from..from.saturating_add(count));
+        let mut report = Report::default();
+        let end = from.saturating_add(count);
+        for start in (from..end).step_by(BATCH as usize) {
+            let batch = start..start.saturating_add(BATCH).min(end);
+            let found = simulate(batch.clone());
+            if count > BATCH {
+                let seeds: Vec<u64> = found.violations.iter().map(|violation| violation.seed).collect();
+                writeln!(std::io::stderr(), "seeds {batch:?} are done; these fail: {seeds:?}")?;
+            }
+            report = report.merge(found);
+        }
         for (event, count) in &report.counts {
             writeln!(out, "{count:>8}  {event}")?;
         }

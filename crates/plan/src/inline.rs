@@ -30,6 +30,20 @@ impl Input<'_> {
         self.rules(&parent).inline.iter().any(|inline| lists(&parent, inline, body, child))
     }
 
+    /// Whether `body`, of the parent of `child`, has the list in which that child would stand.
+    pub fn has_list_for(&self, body: &Json, child: &ResourceId) -> bool {
+        let Some(parent) = child.parent() else { return false };
+        let is_its =
+            |inline: &&Inline| child.is_type(&format!("{}/{}", parent.resource_type(), inline.child));
+        self.rules(&parent).inline.iter().filter(is_its).any(|inline| inline.path.first(body).is_some())
+    }
+
+    /// The children that Azure shows in the lists of `id`.
+    pub fn live_children(&self, id: &ResourceId) -> Vec<ResourceId> {
+        let listed = self.live(id).into_iter().flat_map(|live| self.listed_children(id, live));
+        listed.map(|(child, _)| child).collect()
+    }
+
     /// Adds to `body` the children that only `other` lists.
     pub fn list_children_of(&self, id: &ResourceId, body: &mut Json, other: &Json) {
         for inline in &self.rules(id).inline {

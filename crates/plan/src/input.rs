@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use tendon_arm::{Json, ResourceId};
 use tendon_expand::{Desired, Graph, NodeKey, NodeKind};
 
+use crate::body::{references, writable};
 use crate::{Observed, Options, Recorded, Rules, Secrets, State, TypeRules};
 
 #[derive(Clone, Copy)]
@@ -43,6 +44,14 @@ impl<'a> Input<'a> {
 
     pub(crate) fn live(&self, id: &ResourceId) -> Option<&'a Json> {
         self.observed.body(id).map(|body| &**body)
+    }
+
+    /// The ids that a resource names as it stands now.
+    pub(crate) fn references_of(&self, id: &ResourceId) -> Vec<ResourceId> {
+        // A write that was not seen to finish may have gone through.
+        let is_in_doubt = self.record(id).is_none_or(|it| it.unfinished || it.sent.is_none());
+        let live = self.live(id).filter(|_| is_in_doubt).map(|live| writable(id, live));
+        self.sent(id).into_iter().chain(&live).flat_map(references).collect()
     }
 
     pub(crate) fn rules(&self, id: &ResourceId) -> &'static TypeRules {

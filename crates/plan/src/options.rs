@@ -38,6 +38,9 @@ pub struct Options {
     /// What the template declares `existing`, including what compiling and shaking have left out.
     #[serde(skip)]
     pub existing: tendon_expand::Existing,
+    /// A deployment stack does the writing: bodies go out as declared, in no order but the template's.
+    #[serde(skip)]
+    pub by_stack: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -11,6 +11,7 @@ use tendon_arm::{Json, ResourceId};
 use tendon_expand::{Fact, NodeKey, NodeKind, Read};
 
 use crate::body::member;
+use crate::planner::is_locked_for_now;
 use crate::{Input, Rules, Verdict, Verdicts};
 
 #[derive(Debug, PartialEq)]
@@ -75,6 +76,9 @@ impl Timing {
     /// `asker` is the node that wants the fact; `None` for an output.
     pub fn when(&self, input: Input<'_>, verdicts: &Verdicts, fact: &Fact, asker: Option<usize>) -> When {
         let Some(id) = subject(fact) else { return When::Now };
+        if matches!(fact.read, Read::Action { .. }) && is_locked_for_now(input, verdicts, id) {
+            return When::Later(None);
+        }
         let after = fact.after.as_ref().and_then(|key| self.position(key));
         let is_open = |node: usize| is_open(input, verdicts, node);
         let comes_first = |node: usize| after.is_some_and(|after| input.precedes(node, after));

@@ -51,7 +51,7 @@ impl Report {
         *self.counts.entry(event.into()).or_default() += 1;
     }
 
-    fn merge(mut self, other: Self) -> Self {
+    pub fn merge(mut self, other: Self) -> Self {
         other.counts.into_iter().for_each(|(event, count)| *self.counts.entry(event).or_default() += count);
         self.violations.extend(other.violations);
         self

@@ -166,13 +166,7 @@ impl Trial<'_> {
                 .outcome()
                 .is_some_and(|it| it.rounds[0].changes.iter().any(|it| it.action == Action::Deferred));
         require("a calm run gets through or is refused", (!has_cause).then_some("the recovery"))?;
-        // A failed deployment stack exports only its last template, so earlier inline children count as foreign.
-        let has_lists =
-            [&scenario.old, &scenario.new].iter().flat_map(|it| &it.items).any(|item| item.is_inline);
-        if scenario.options.protect.is_empty()
-            && scenario.options.retain.is_empty()
-            && !(scenario.is_native && has_lists)
-        {
+        if scenario.options.protect.is_empty() && scenario.options.retain.is_empty() {
             // The stack must still know all that it made.
             self.world.withdraw_foreign();
             self.live = self.world.live();

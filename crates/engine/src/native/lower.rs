@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use tendon_arm::{ResourceId, json};
 use tendon_expand::NodeKey;
 use tendon_plan::{
-    Action, Change, Diff, Edge, OnFailure, Operation, Plan, Problem, Rules, Step, StepKind, Why, Write,
+    Action, Change, Diff, Edge, Input, OnFailure, Operation, Plan, Problem, Rules, Step, StepKind, Why, Write,
 };
 
 use super::Native;
+use super::listed::parents_body;
 use super::stack::VERSION;
 use crate::run::Run;
 use crate::survey::Round;
@@ -25,20 +26,13 @@ pub(super) fn early_steps(plan: &Plan) -> Vec<usize> {
     early
 }
 
-/// In a swap that deletes a resource and makes it again, another that must first move off its new key.
-fn trader<'s>(run: &Run<'_>, step: &'s Step) -> Option<&'s ResourceId> {
-    let is_deleted = |id: &ResourceId| step.operations.contains(&Operation::Delete { id: id.clone() });
-    let written = || step.operations.iter().filter(|it| matches!(it, Operation::Put(_))).map(Operation::id);
-    let mover = written().find(|id| !is_deleted(id) && run.observed.borrow().body(id).is_some());
-    mover.filter(|_| written().any(is_deleted))
-}
-
-/// Azure's engine writes a security group or route table without the children that it does not list.
-/// A network keeps its subnets.
-fn goes_unless_listed(parent: &ResourceId, child: &ResourceId) -> bool {
-    let lists = &Rules::built_in().of(parent).inline;
-    lists.iter().any(|list| child.is_type(&format!("{}/{}", parent.resource_type(), list.child)))
-        && !Rules::built_in().of(child).pinned
+/// Azure's engine writes a parent without the children that it does not list. Only a network that
+/// leaves the list out keeps its subnets.
+fn is_dropped(input: Input<'_>, round: &Round, child: &ResourceId) -> bool {
+    let Some((parent, body)) = child.parent().zip(parents_body(input, round, child)) else { return false };
+    input.live_children(&parent).contains(child)
+        && !input.lists_inline(body, child)
+        && (input.has_list_for(body, child) || !Rules::built_in().of(child).pinned)
 }
 
 impl Native<'_> {
@@ -163,30 +157,20 @@ impl Native<'_> {
                 format!("`{}` must go before the stack is written, but is in use until then", id.name());
             plan.refusals.push(Problem::about(id, message).help("stop using it in an earlier apply"));
         }
-        for id in direct.steps.iter().filter_map(|step| trader(run, step)) {
-            let message = format!(
-                "`{}` trades keys with another resource, and a stack writes them in no order",
-                id.name()
-            );
-            plan.refusals.push(
-                Problem::about(id, message).help("move one of them to a free value in an earlier apply"),
-            );
-        }
         for id in direct.changes.iter().filter(|it| it.action == Action::Detach).flat_map(|it| &it.id) {
-            if run.with_input(&round.graph, |input| {
-                let parent =
-                    id.parent().and_then(|parent| input.desired(*round.verdicts.writes_of(&parent).last()?));
-                input.is_retained(id)
-                    && !input.observed.is_absent(id)
-                    && parent.is_some_and(|it| {
-                        goes_unless_listed(&it.id, id) && !input.lists_inline(&it.body.json, id)
-                    })
-            }) {
-                let message = format!(
-                    "`{}` is marked `retain`, but the stack's write of its parent drops it",
-                    id.name()
-                );
-                plan.refusals.push(Problem::about(id, message).help("keep declaring it, or lift the mark"));
+            let dropped = |what: &str| {
+                Problem::about(
+                    id,
+                    format!("`{}` {what}, but the stack's write of its parent drops it", id.name()),
+                )
+            };
+            match run.with_input(&round.graph, |input| (is_dropped(input, round, id), input.is_retained(id)))
+            {
+                (true, true) => plan
+                    .refusals
+                    .push(dropped("is marked `retain`").help("keep declaring it, or lift the mark")),
+                (true, false) => plan.warnings.push(dropped("is to be detached").help("keep declaring it")),
+                (false, _) => {}
             }
         }
         for (id, holder) in &run.observed.borrow().stand_ins {

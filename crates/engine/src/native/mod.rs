@@ -5,6 +5,7 @@
 //! Azure cannot tell, such as whether a secret has changed.
 
 mod deny;
+mod listed;
 mod lower;
 mod pending;
 mod prune;
@@ -12,6 +13,8 @@ mod recorded;
 mod settings;
 mod stack;
 mod submit;
+
+use std::collections::BTreeSet;
 
 use serde_json::json;
 pub use settings::{DenyMode, Driver, StackSettings};
@@ -53,6 +56,8 @@ struct Look<'a> {
     plan: Plan,
     /// Whether the stack itself must be written.
     submits: bool,
+    /// The stack's own children that only a list in their parent declared.
+    children: BTreeSet<ResourceId>,
     /// What the recovery of an earlier run could not put back.
     left: Vec<Problem>,
 }
@@ -167,7 +172,7 @@ impl<'a> Native<'a> {
             stack: self.stack.clone(),
             desired,
             recorded: Some(recorded),
-            options: self.options.clone(),
+            options: Options { by_stack: true, ..self.options.clone() },
             settings,
         }
     }
@@ -181,6 +186,7 @@ impl<'a> Native<'a> {
         let mut run = Run::open(self.engine, job, self.operator, None).await?;
         run.warnings.get_mut().extend(recorded.warnings);
         run.others.extend(self.claimed_by_other_stacks(&owned).await);
+        let sent = run.ledger.state().clone();
         if self.live.as_ref().is_some_and(|live| !live.has_succeeded()) {
             self.doubt_what_was_sent(&run).await?;
         }
@@ -188,9 +194,13 @@ impl<'a> Native<'a> {
         if is_apply {
             run.recover(&self.local, &mut left).await?;
         }
-        let round = run.survey().await?;
+        let mut round = run.survey().await?;
+        let children = self.own_children(&run, &sent);
+        if listed::record_strays(&run, &round, &children) {
+            round = run.survey().await?;
+        }
         let (mut plan, submits) = self.lower(&run, &round, &recorded.unproven);
         self.check_deny_settings(&round, &mut plan).await;
-        Ok(Look { run, round, plan, submits, left })
+        Ok(Look { run, round, plan, submits, children, left })
     }
 }

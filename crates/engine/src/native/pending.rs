@@ -26,8 +26,11 @@ pub(super) fn is_mark(tag: &str) -> bool {
 }
 
 /// The tags for `ids`, as many as fit beside `other_tags`.
-pub(super) fn marks(ids: &BTreeSet<ResourceId>, other_tags: usize) -> BTreeMap<String, String> {
-    let digests: Vec<String> = ids.iter().map(digest).collect();
+pub(super) fn marks<'a>(
+    ids: impl Iterator<Item = &'a ResourceId>,
+    other_tags: usize,
+) -> BTreeMap<String, String> {
+    let digests: Vec<String> = ids.map(digest).collect();
     let name = |index| if index == 0 { MARK.to_owned() } else { format!("{MARK}-{index}") };
     let tags = digests.chunks(IDS_PER_TAG).take(MOST_TAGS.saturating_sub(other_tags)).enumerate();
     tags.map(|(index, digests)| (name(index), digests.concat())).collect()
@@ -44,12 +47,16 @@ impl Native<'_> {
     /// empties `detachedResources`, so the store's copy of the stack is searched too.
     pub(super) fn pending(&self) -> BTreeSet<ResourceId> {
         let Some(live) = &self.live else { return BTreeSet::new() };
-        let marks = live.marks();
-        let digests: BTreeSet<&[u8]> =
-            marks.values().flat_map(|value| value.as_bytes().chunks(DIGITS)).collect();
         let (managed, copy): (BTreeSet<_>, _) = (live.managed().collect(), self.local.state());
         let dropped = copy.resources.keys().filter(|id| !managed.contains(id)).cloned();
-        let detached = live.entries("detachedResources").map(|(id, _)| id).chain(dropped);
-        detached.filter(|id| digests.contains(digest(id).as_bytes())).collect()
+        self.marked(live.entries("detachedResources").map(|(id, _)| id).chain(dropped))
+    }
+
+    /// Those of `ids` that the stack's tags name.
+    pub(super) fn marked(&self, ids: impl IntoIterator<Item = ResourceId>) -> BTreeSet<ResourceId> {
+        let marks = self.live.as_ref().map(LiveStack::marks).unwrap_or_default();
+        let digests: BTreeSet<&[u8]> =
+            marks.values().flat_map(|value| value.as_bytes().chunks(DIGITS)).collect();
+        ids.into_iter().filter(|id| digests.contains(digest(id).as_bytes())).collect()
     }
 }

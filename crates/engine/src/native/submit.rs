@@ -77,9 +77,13 @@ impl<'a> Native<'a> {
         let mut leaving = doomed(&look.plan, &outcome.state);
         // The next write of the stack empties `detachedResources`, so an old prune is finished first.
         let pending = self.pending();
+        let goes_with_parent = |id: &ResourceId| {
+            id.parent().is_some_and(|it| pending.contains(&it) && !look.round.verdicts.declares(&it))
+        };
         let overdue: BTreeSet<ResourceId> = leaving
             .iter()
-            .filter(|id| pending.contains(id) && !look.round.verdicts.declares(id))
+            .filter(|id| pending.contains(id) || (look.children.contains(id) && goes_with_parent(id)))
+            .filter(|id| !look.round.verdicts.declares(id))
             .cloned()
             .collect();
         self.prune(&overdue, &approved, outcome).await?;
@@ -118,6 +122,9 @@ impl<'a> Native<'a> {
             look = next;
         }
         outcome.outputs = self.outputs(&look);
+        if look.submits && outcome.status == Status::Done {
+            self.review_lists(&look, &mut leaving, &mut outcome.state).await?;
+        }
         self.prune(&leaving, &approved, outcome).await?;
         if outcome.status == Status::Done {
             self.finish().await?;
@@ -145,7 +152,9 @@ impl<'a> Native<'a> {
             .iter()
             .filter(|it| matches!(it, Operation::Delete { .. } | Operation::Forget { .. }));
         let deleted_early: BTreeSet<ResourceId> = room.map(|operation| operation.id().clone()).collect();
-        let body = self.body(pending::marks(&(leaving - &deleted_early), self.tags().len()));
+        let late = leaving - &deleted_early;
+        let children = look.unlisted().into_iter().filter(|child| !late.contains(child));
+        let body = self.body(pending::marks(late.iter().chain(children), self.tags().len()));
         let early: Vec<_> =
             early_steps(&round.plan).into_iter().map(|step| &round.plan.steps[step]).collect();
         let mut swaps = Vec::new();

@@ -88,11 +88,10 @@ impl Draft<'_> {
                     .help("leave it in Azure with `tendon stack detach`; or apply once with it declared and no `protect` pattern matching it"),
             );
         }
-        for (inner, _) in within(&input.state.resources, id).filter(|(inner, _)| input.is_protected(inner)) {
-            self.refuse(Problem::about(
-                inner,
-                format!("{} is protected, and would go with {}", named(inner), named(id)),
-            ));
+        let recorded = within(&input.state.resources, id).map(|(inner, _)| inner.clone());
+        for inner in recorded.chain(input.live_children(id)).filter(|inner| input.is_protected(inner)) {
+            let message = format!("{} is protected, and would go with {}", named(&inner), named(id));
+            self.refuse(Problem::about(&inner, message));
         }
         if let Some(owner) = input.others.get(id) {
             let message = format!("{} belongs to stack {owner} too, and the plan would delete it", named(id));

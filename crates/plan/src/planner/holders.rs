@@ -27,6 +27,8 @@ pub(super) struct Block {
     pub yields_to: Option<ResourceId>,
     /// The node whose write moves the holder off the key, if it is still declared.
     pub moved_by: Option<usize>,
+    /// No key says that it is in the way: `--delete-first` names its type.
+    pub is_by_type: bool,
 }
 
 impl Block {
@@ -42,6 +44,7 @@ impl Block {
             spare: None,
             yields_to: None,
             moved_by: None,
+            is_by_type: false,
         }
     }
 

@@ -7,6 +7,7 @@ use tendon_arm::ResourceId;
 
 use super::holders::Block;
 use super::leaving::Leaving;
+use super::locks::LOCKS;
 use super::search::Keys;
 use super::{Draft, named};
 use crate::rules::Key;
@@ -82,6 +83,10 @@ impl Draft<'_> {
     }
 
     pub(super) fn delete_first(&mut self, resource_type: &str, declared: &[usize]) {
+        // In a swap, the new lock would come before the deletes that it stops.
+        if resource_type.eq_ignore_ascii_case(LOCKS) {
+            return;
+        }
         let is_new = |node: &&usize| matches!(self.verdicts.get(**node), Some(Verdict::Create(_)));
         let mut writers: Vec<usize> = declared.iter().filter(is_new).copied().collect();
         writers.retain(|&writer| !self.waits_for_leavers(writer));
@@ -96,7 +101,7 @@ impl Draft<'_> {
         let pairs = holders.iter().map(|holder| (first_writer, holder));
         for (writer, holder) in pairs.chain(writers[1..].iter().map(|&writer| (writer, first_holder))) {
             let reason = format!("`{}` is leaving, and `--delete-first` names its type", holder.name());
-            self.blocks.push(Block::new(writer, holder, reason, Cost::Gap));
+            self.blocks.push(Block { is_by_type: true, ..Block::new(writer, holder, reason, Cost::Gap) });
         }
     }
 

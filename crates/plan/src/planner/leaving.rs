@@ -6,7 +6,7 @@ use tendon_arm::{Json, ResourceId};
 use tendon_expand::NodeKind;
 
 use super::{Draft, named};
-use crate::body::{references, writable};
+use crate::body::references;
 use crate::timing::may_write;
 use crate::{ActionOnUnmanage, Problem, Removal};
 
@@ -66,7 +66,23 @@ impl Draft<'_> {
             staying.extend(read.into_iter().filter(|id| !input.observed.is_absent(id)).cloned());
             self.spare_what_is_needed(staying);
             self.place_those_without_delete();
+            self.keep_beside_lists();
         }
+    }
+
+    /// A list in a parent says that there are no other children, so it would remove one that was let go.
+    fn keep_beside_lists(&mut self) {
+        let input = self.input;
+        let is_exposed = |id: &ResourceId| {
+            let parent_body = id.parent().and_then(|parent| self.final_body(&parent));
+            parent_body.is_some_and(|body| input.has_list_for(body, id) && !input.lists_inline(body, id))
+                && !(input.options.by_stack || input.observed.is_absent(id) || input.others.contains_key(id))
+        };
+        let detached = self.leaving.iter().filter(|(_, fate)| matches!(fate, Leaving::Detach(_)));
+        let exposed: Vec<ResourceId> =
+            detached.map(|(id, _)| id).filter(|id| is_exposed(id)).cloned().collect();
+        let why = "it stays the stack's own, since its parent's list would remove it once it was detached";
+        self.leaving.extend(exposed.into_iter().map(|id| (id, Leaving::Keep(why.into()))));
     }
 
     fn is_listed(&self, id: &ResourceId) -> bool {
@@ -168,12 +184,7 @@ impl Draft<'_> {
         by_name: &HashMap<String, ResourceId>,
     ) -> Vec<ResourceId> {
         let input = self.input;
-        let known = body.or_else(|| input.sent(referrer));
-        // A write that was not seen to finish may have gone through.
-        let is_in_doubt = body.is_none() && input.record(referrer).is_some_and(|it| it.unfinished);
-        let live = input.live(referrer).filter(|_| known.is_none() || is_in_doubt);
-        let mut found = known.map(references).unwrap_or_default();
-        found.extend(live.into_iter().flat_map(|live| references(&writable(referrer, live))));
+        let found = body.map_or_else(|| input.references_of(referrer), references);
         let recorded = |id: ResourceId| {
             let same_name =
                 by_name.get(&id.name().to_lowercase()).filter(|it| it.is_type(&id.resource_type()));

@@ -8,7 +8,6 @@ use super::holders::Block;
 use super::leaving::Leaving;
 use super::search::Keys;
 use super::{Draft, named};
-use crate::body::references;
 use crate::rules::Overlap;
 use crate::{Cost, Problem, Verdict};
 
@@ -19,7 +18,9 @@ impl Draft<'_> {
             let (id, body) = (&desired.id, &self.bodies[&node]);
             if matches!(self.verdicts.get(node), Some(Verdict::Update { .. } | Verdict::Adopt)) {
                 self.check_carried(node, id, body);
-                let children = self.input.dropped_children(self.verdicts, id, body).into_iter();
+                let carried = self.input.carried_children(self.verdicts, id, body).into_iter();
+                let cut = carried.map(|(child, _)| child).filter(|child| self.is_cut_by_stack(body, child));
+                let children = self.input.dropped_children(self.verdicts, id, body).into_iter().chain(cut);
                 dropped.extend(
                     children.filter(|child| self.input.rules(child).pinned).map(|child| (child, node)),
                 );
@@ -30,12 +31,18 @@ impl Draft<'_> {
         }
     }
 
+    /// A stack sends a parent's list as it is declared, without the children that stand alone.
+    fn is_cut_by_stack(&self, body: &Json, child: &ResourceId) -> bool {
+        self.input.options.by_stack && self.input.has_list_for(body, child)
+    }
+
     /// The write carries the children that stand alone, and none of them may share a key with a listed one.
     fn check_carried(&mut self, node: usize, id: &ResourceId, body: &Json) {
         let input = self.input;
         let mut carried = input.carried_children(self.verdicts, id, body);
         carried.retain(|(child, _)| {
             self.verdicts.next_write(child).is_none_or(|(write, _)| !input.precedes(write, node))
+                && !(self.is_cut_by_stack(body, child) && self.leaving.contains_key(child))
         });
         let listed = input.listed_children(id, body);
         for rule in input.options.collision_rules().filter(|rule| rule.limit.is_none() && !carried.is_empty())
@@ -66,8 +73,8 @@ impl Draft<'_> {
     /// `dropped` gives the write that removes each child.
     fn check_dropped(&mut self, dropped: &HashMap<ResourceId, usize>) {
         let input = self.input;
-        for (user, record) in input.state.resources.iter().filter(|(id, _)| !input.observed.is_absent(id)) {
-            for child in record.sent.iter().flat_map(references) {
+        for user in input.state.resources.keys().filter(|id| !input.observed.is_absent(id)) {
+            for child in input.references_of(user) {
                 let Some(&node) = dropped.get(&child).filter(|&&node| self.id_of(node) != user) else {
                     continue;
                 };

@@ -6,12 +6,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use tendon_arm::{Json, ResourceId};
+use tendon_expand::Read;
 
 use super::leaving::Leaving;
 use super::{Draft, named};
 use crate::body::property;
 use crate::input::within;
-use crate::{Listing, Operation, Problem, StepKind, Why};
+use crate::{Input, Listing, Operation, Problem, StepKind, Verdicts, Why};
 
 pub(super) const LOCKS: &str = "Microsoft.Authorization/locks";
 const LOCKS_VERSION: &str = "2020-05-01";
@@ -46,7 +47,36 @@ impl Locks {
 struct Touch {
     vertex: usize,
     target: ResourceId,
-    is_delete: bool,
+    request: Request,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Request {
+    Write,
+    Delete,
+    /// A POST such as `listKeys`, which a read-only lock stops as it does a write.
+    List,
+}
+
+impl Touch {
+    fn is_delete(&self) -> bool {
+        self.request == Request::Delete
+    }
+}
+
+/// Whether a read-only lock of the stack's own stands over `id`, and this run may lift or relax it.
+pub(crate) fn is_locked_for_now(input: Input<'_>, verdicts: &Verdicts, id: &ResourceId) -> bool {
+    let mut locks = id.ancestors().chain([id.clone()]).flat_map(|scope| {
+        let name = format!("{}/providers/{LOCKS}/", scope.prefix()).to_lowercase();
+        let first = ResourceId::parse(&format!("{name}!")).ok();
+        let near = first.into_iter().flat_map(|first| input.state.resources.range(first..));
+        near.map(|(lock, _)| lock).take_while(move |lock| lock.key().starts_with(&name))
+    });
+    locks.any(|lock| {
+        let relaxes = |(node, _)| !is_read_only(&verdicts.pending_bodies()[&node]);
+        input.live(lock).is_some_and(is_read_only)
+            && (!verdicts.declares(lock) || verdicts.next_write(lock).is_some_and(relaxes))
+    })
 }
 
 impl Draft<'_> {
@@ -58,14 +88,19 @@ impl Draft<'_> {
             coming.add(&desired.id, &self.bodies[&node]);
         }
         self.hold_back(&coming, &live);
+        if self.input.options.delete_first.iter().any(|name| name.eq_ignore_ascii_case(LOCKS)) {
+            self.lift_before(&coming);
+        }
         let mut early = HashMap::new();
         for touch in &touches {
-            let present = live.stopping(&touch.target, touch.is_delete);
+            let present = live.stopping(&touch.target, touch.is_delete());
             for lock in &present {
                 self.pass(lock, touch, &mut early);
             }
-            for lock in
-                coming.stopping(&touch.target, touch.is_delete).into_iter().filter(|it| !present.contains(it))
+            for lock in coming
+                .stopping(&touch.target, touch.is_delete())
+                .into_iter()
+                .filter(|it| !present.contains(it))
             {
                 let (node, _) = self.verdicts.next_write(lock).expect("it is pending");
                 if touch.vertex < self.input.graph.nodes.len() && self.input.precedes(node, touch.vertex) {
@@ -79,6 +114,16 @@ impl Draft<'_> {
                     );
                 }
                 self.order.wish(touch.vertex, self.vertex(node), Why::NewLock);
+            }
+        }
+    }
+
+    /// Deletes every leaving lock before one is written.
+    fn lift_before(&mut self, coming: &Locks) {
+        for lock in coming.0.values().flat_map(BTreeMap::keys) {
+            let vertex = self.vertex(self.verdicts.next_write(lock).expect("it is pending").0);
+            for (_, &lifted) in self.removed_by.iter().filter(|(id, _)| id.is_type(LOCKS)) {
+                self.order.wish(lifted, vertex, Why::NewLock);
             }
         }
     }
@@ -105,13 +150,23 @@ impl Draft<'_> {
         let mut touches = Vec::new();
         for (vertex, it) in self.order.vertices.iter().enumerate() {
             for operation in &it.operations {
-                let is_delete = match operation {
-                    Operation::Delete { id } if !self.input.observed.is_absent(id) => true,
-                    Operation::Put(_) | Operation::Park { .. } => false,
+                let request = match operation {
+                    Operation::Delete { id } if !self.input.observed.is_absent(id) => Request::Delete,
+                    Operation::Put(_) | Operation::Park { .. } => Request::Write,
                     Operation::Delete { .. } | Operation::Forget { .. } | Operation::Check { .. } => continue,
                 };
                 if !operation.id().is_type(LOCKS) {
-                    touches.push(Touch { vertex, target: operation.id().clone(), is_delete });
+                    touches.push(Touch { vertex, target: operation.id().clone(), request });
+                }
+            }
+        }
+        for (node, it) in self.input.graph.nodes.iter().enumerate() {
+            let vertex = self.vertex(node);
+            for fact in it.wants.iter().filter(|_| self.order.vertices[vertex].kind.is_some()) {
+                if let Read::Action { id, .. } = &fact.read
+                    && is_locked_for_now(self.input, self.verdicts, id)
+                {
+                    touches.push(Touch { vertex, target: id.clone(), request: Request::List });
                 }
             }
         }
@@ -161,7 +216,7 @@ impl Draft<'_> {
         let relaxed_by = self
             .verdicts
             .next_write(lock)
-            .filter(|(node, _)| !touch.is_delete && !is_read_only(&self.bodies[node]));
+            .filter(|(node, _)| !touch.is_delete() && !is_read_only(&self.bodies[node]));
         let whose = match (self.leaving.get(lock), self.removed_by.get(lock).copied(), relaxed_by) {
             (Some(Leaving::Delete), Some(vertex), _) if is_prune => {
                 return self.order.wish(vertex, touch.vertex, Why::Lock);
@@ -178,7 +233,11 @@ impl Draft<'_> {
             _ if self.input.record(lock).is_some() => "it is the stack's own, but is not being deleted",
             _ => "it is not the stack's own: have its owner remove it for this run",
         };
-        let verb = if touch.is_delete { "deleted" } else { "written" };
+        let verb = match touch.request {
+            Request::Write => "written",
+            Request::Delete => "deleted",
+            Request::List => "asked for its keys",
+        };
         self.refuse(
             Problem::about(
                 &touch.target,

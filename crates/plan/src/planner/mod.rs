@@ -14,6 +14,7 @@ mod prune;
 mod search;
 mod steps;
 mod swaps;
+mod units;
 mod writes;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -25,6 +26,7 @@ use tendon_expand::{Desired, NodeKind};
 pub use contents::contents_listings;
 use holders::Block;
 use leaving::Leaving;
+pub(crate) use locks::is_locked_for_now;
 use order::Order;
 
 use crate::{Input, Listing, Output, Plan, Problem, Verdicts};

@@ -1,6 +1,7 @@
 //! The graph of work, which stays free of cycles whatever is added to it.
 
 use std::collections::HashSet;
+use std::mem::take;
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
@@ -72,18 +73,51 @@ impl Order {
         seen
     }
 
-    /// Adds the wishes, strongest first. Only those that lie on a cycle need a search.
-    pub fn grant_wishes(&mut self) {
-        let mut wishes = std::mem::take(&mut self.wishes);
-        wishes.sort_unstable();
-        wishes.dedup();
+    /// A number for each vertex, shared by those that would lie on one cycle if `edges` were added.
+    pub fn components(&self, edges: impl Iterator<Item = (usize, usize)>) -> Vec<usize> {
         let required =
             self.vertices.iter().enumerate().flat_map(|(at, it)| it.before.iter().map(move |&to| (at, to)));
-        let all = required.chain(wishes.iter().map(|&(_, first, then)| (first, then)));
+        let graph = DiGraph::<(), (), usize>::from_edges(required.chain(edges));
         let mut component = vec![usize::MAX; self.vertices.len()];
-        for (number, members) in kosaraju_scc(&DiGraph::<(), (), usize>::from_edges(all)).iter().enumerate() {
+        for (number, members) in kosaraju_scc(&graph).iter().enumerate() {
             members.iter().for_each(|member| component[member.index()] = number);
         }
+        component
+    }
+
+    /// Moves the work of `others` to `host`, which then waits for all that they waited for.
+    /// No other work may lie between any two of them, and `host` must wait for none of them.
+    pub fn fuse(&mut self, host: usize, others: &[usize], why: Why) {
+        if others.is_empty() {
+            return;
+        }
+        others.iter().for_each(|&other| self.require(host, other, why));
+        let follows_host = self.reach(host, |_| true);
+        let (mut open, mut seen) = (others.to_vec(), HashSet::from([host]));
+        while let Some(vertex) = open.pop() {
+            for (before, why) in self.vertices[vertex].after.clone() {
+                match seen.insert(before) {
+                    true if follows_host.contains(&before) => open.push(before),
+                    true => self.require(before, host, why),
+                    false => {}
+                }
+            }
+        }
+        for &other in others {
+            let vertex = &mut self.vertices[other];
+            vertex.kind = None;
+            let (operations, turns) = (take(&mut vertex.operations), take(&mut vertex.exclusive));
+            self.vertices[host].operations.extend(operations);
+            self.vertices[host].exclusive.extend(turns);
+        }
+    }
+
+    /// Adds the wishes, strongest first. Only those that lie on a cycle need a search.
+    pub fn grant_wishes(&mut self) {
+        let mut wishes = take(&mut self.wishes);
+        wishes.sort_unstable();
+        wishes.dedup();
+        let component = self.components(wishes.iter().map(|&(_, first, then)| (first, then)));
         for (why, first, then) in wishes {
             let shared = component[first];
             if shared != component[then] || !self.reach(then, |it| component[it] == shared).contains(&first) {

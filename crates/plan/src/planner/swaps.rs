@@ -1,14 +1,14 @@
-//! Joins holders and the writes that they block into swaps.
+//! Turns each unit into a swap: the deletes that make room, then its writes.
 //!
-//! Writes that share a holder are one swap: if any fails, all are undone and every holder is put back.
+//! If any of them fails, all are undone and every holder is put back.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashMap;
 
-use petgraph::unionfind::UnionFind;
 use tendon_arm::ResourceId;
 
 use super::holders::Block;
 use super::leaving::Leaving;
+use super::units::Unit;
 use super::{Draft, named};
 use crate::body::references;
 use crate::input::within;
@@ -22,34 +22,23 @@ impl Draft<'_> {
         let mut blocks = std::mem::take(&mut self.blocks);
         blocks.retain(|block| !self.deferred.contains_key(&block.writer));
         // A holder that the template moves off the key goes first, where the order allows it.
-        blocks.retain(|block| {
-            !block.moved_by.is_some_and(|node| self.order.try_require(node, block.writer, Why::FreesKey))
+        let (ordered, blocks): (Vec<_>, Vec<_>) = blocks.into_iter().partition(|block| {
+            block.moved_by.is_some_and(|node| self.order.try_require(node, block.writer, Why::FreesKey))
         });
         if blocks.is_empty() {
             return;
         }
 
-        let mut sets = UnionFind::<usize>::new(self.order.vertices.len());
-        let mut first_writer: HashMap<&ResourceId, usize> = HashMap::new();
-        for block in &blocks {
-            sets.union(block.writer, *first_writer.entry(&block.holder).or_insert(block.writer));
-            block.moved_by.into_iter().for_each(|node| _ = sets.union(block.writer, node));
+        let mut units = self.form_units(blocks);
+        if self.input.options.by_stack {
+            units.iter_mut().for_each(|unit| unit.blocks.extend(self.races(&ordered, &unit.writes)));
         }
-        let mut swaps: BTreeMap<usize, Vec<&Block>> = BTreeMap::new();
-        blocks.iter().for_each(|block| swaps.entry(sets.find(block.writer)).or_default().push(block));
-
-        let mut rank = vec![0; self.order.vertices.len()];
-        self.order.sorted().into_iter().enumerate().for_each(|(place, vertex)| rank[vertex] = place);
+        units.iter().for_each(|unit| self.join(unit));
         let referrers = self.referrers();
-        for swap in swaps.into_values() {
-            let mut writers: Vec<usize> =
-                swap.iter().flat_map(|it| [it.writer].into_iter().chain(it.moved_by)).collect();
-            writers.sort_by_key(|&writer| rank[writer]);
-            writers.dedup();
-            let host = writers[0];
-            writers[1..].iter().for_each(|&writer| self.merge(writer, host));
+        for unit in &units {
+            let host = unit.writes[0];
             let mut operations = Vec::new();
-            swap.iter().for_each(|block| self.make_room(block, host, &referrers, &mut operations));
+            unit.blocks.iter().for_each(|block| self.make_room(block, host, &referrers, &mut operations));
             // A lock inside a holder would stop the deletes of all beside it.
             operations.sort_by_key(|operation| !operation.id().is_type(super::locks::LOCKS));
             let turns: Vec<_> =
@@ -59,7 +48,18 @@ impl Draft<'_> {
             vertex.exclusive.extend(turns);
             vertex.operations.splice(..0, operations);
         }
-        self.blocks = blocks;
+        self.blocks = units.into_iter().flat_map(|unit| unit.blocks).collect();
+    }
+
+    /// The holders that must move first, where a stack may write them later. Outside a swap, a second try
+    /// gets through. Inside one the failure undoes the move, so they must make room like any other.
+    fn races(&self, ordered: &[Block], writes: &[usize]) -> Vec<Block> {
+        let is_race = |block: &&Block| {
+            let is_unordered =
+                |node: usize| writes.contains(&node) && !self.input.precedes(node, block.writer);
+            writes.contains(&block.writer) && block.moved_by.is_some_and(is_unordered)
+        };
+        ordered.iter().filter(is_race).cloned().collect()
     }
 
     fn referrers(&self) -> Referrers {
@@ -73,38 +73,14 @@ impl Draft<'_> {
         referrers
     }
 
-    /// Moves a write into the swap at `host`. If other work must come between them, it only follows it.
-    fn merge(&mut self, writer: usize, host: usize) {
-        let follows_host = self.order.reach(host, |_| true);
-        let (mut open, mut seen, mut outside) = (vec![writer], HashSet::new(), Vec::new());
-        let mut fits = !self.deferred.contains_key(&writer)
-            && (!follows_host.contains(&writer) || self.input.graph.nodes[writer].wants.is_empty());
-        while let Some(vertex) = open.pop() {
-            for &(before, why) in
-                self.order.vertices[vertex].after.iter().filter(|(before, _)| seen.insert(*before))
-            {
-                if !follows_host.contains(&before) {
-                    outside.push((before, why));
-                } else if before != host {
-                    fits &= self.order.vertices[before].kind.is_none();
-                    open.push(before);
-                }
-            }
+    /// Moves a unit's writes into the step of its first. If they cannot be one step, they only follow that.
+    fn join(&mut self, unit: &Unit) {
+        let (host, others) = (unit.writes[0], &unit.writes[1..]);
+        if !unit.is_whole() {
+            return others.iter().for_each(|&writer| self.order.require(host, writer, Why::FreesKey));
         }
-        if self.order.reach(writer, |_| true).contains(&host) {
-            return;
-        }
-        self.order.require(host, writer, Why::FreesKey);
-        if fits {
-            outside.into_iter().for_each(|(before, why)| self.order.require(before, host, why));
-            let vertex = &mut self.order.vertices[writer];
-            vertex.kind = None;
-            let (operations, turns) =
-                (std::mem::take(&mut vertex.operations), std::mem::take(&mut vertex.exclusive));
-            self.order.vertices[host].operations.extend(operations);
-            self.order.vertices[host].exclusive.extend(turns);
-            self.merged.insert(writer, host);
-        }
+        self.order.fuse(host, others, Why::FreesKey);
+        self.merged.extend(others.iter().map(|&writer| (writer, host)));
     }
 
     fn make_room(
@@ -202,6 +178,13 @@ impl Draft<'_> {
                 && !id.is_within(&block.holder))
         {
             self.refuse_swap(block, id, "it is marked `retain`, or may still be declared", false);
+        }
+
+        // One that leaves its parent's list to stand alone has no record yet.
+        for child in input.live_children(id).iter().filter(|it| self.verdicts.declares(it)) {
+            if input.record(child).is_none() && input.is_retained(child) {
+                self.refuse_swap(block, child, "it is marked `retain`", false);
+            }
         }
 
         for referrer in referrers.get(id).into_iter().flatten().filter(|_| rules.pinned) {
