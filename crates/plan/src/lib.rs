@@ -32,7 +32,7 @@ pub use model::{
 };
 pub use observed::{Listed, Listing, Observation, Observed, Refusal};
 pub use options::{ActionOnUnmanage, Ignore, OnConflict, OnFailure, Options, Pattern, Spared};
-pub use planner::{Planned, contents_listings, plan};
+pub use planner::{LOCKS, LOCKS_VERSION, Planned, contents_listings, plan};
 pub use rules::{Collision, Cost, Delay, Frozen, KeyPart, Path, Reading, Removal, Rules, Search, TypeRules};
 pub use secrets::Secrets;
 pub use state::{Prior, Recorded, State, StateError, Swap};

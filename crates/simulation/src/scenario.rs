@@ -71,6 +71,9 @@ impl Scenario {
         let is_native = seed % 7 == 6;
         let [old, new, last] = [old, new, last].map(|genes| Estate::new(&themes, genes, is_native));
         let vanished = old.items.get(random.u32(..40) as usize).map(|item| id(&item.path));
+        // Azure lets nobody delete what a network resource still uses.
+        let is_used = |id: &ResourceId| old.items.iter().any(|it| it.body.to_string().contains(id.as_str()));
+        let vanished = vanished.filter(|id| !is_used(id));
 
         let mut options = options(random, &[&old, &new, &last]);
         let mut latency = if chance(random, 50) { latency(random) } else { Latency::default() };

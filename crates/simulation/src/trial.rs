@@ -1,10 +1,10 @@
 //! The course of one trial: the old estate, the new one with its mishaps, recovery, and a last look.
 
 use tendon_engine::Status;
-use tendon_plan::Action;
+use tendon_plan::{Action, LOCKS};
 use tendon_sandbox::LogEntry;
 
-use crate::estate::{Estate, KEY, SECRET};
+use crate::estate::{Estate, GROUP, KEY, SECRET};
 use crate::judge::{Verdict, require};
 use crate::scenario::{Mishaps, Scenario};
 use crate::world::{Live, Run, World};
@@ -87,6 +87,7 @@ impl Trial<'_> {
         if scenario.is_native {
             self.report.count("trials of the stack driver");
         }
+        let found = self.live.clone();
         let last = self.apply("recovery", Some(&scenario.last), &calm).await?;
         let (undone, recovered) =
             last.recovered.as_ref().map_or((last.writes.len(), &last.live), |(it, live)| (*it, live));
@@ -104,7 +105,7 @@ impl Trial<'_> {
             writes.extend_from_slice(&last.writes[..undone]);
             self.world.judge_swaps(&before, &writes, recovered)?;
         }
-        self.conclude(last).await
+        self.conclude(last, &found).await
     }
 
     async fn apply(
@@ -126,7 +127,7 @@ impl Trial<'_> {
     }
 
     /// With no more mishaps a run gets through, or is refused by its own plan and never by Azure.
-    async fn conclude(&mut self, last: Run) -> Verdict {
+    async fn conclude(&mut self, last: Run, found: &Live) -> Verdict {
         let scenario = self.world.scenario;
         // No list call finds an assignment of the same name at another scope, once the stack has let it go.
         let is_hidden = |write: &LogEntry| {
@@ -137,13 +138,24 @@ impl Trial<'_> {
         }
         let is_final = |write: &&LogEntry| {
             let is_same = |other: &&LogEntry| other.path == write.path && other.method == write.method;
-            let is_gone = write.method == "DELETE" && !last.live.keys().any(|id| id.as_str() == write.path);
+            // A DELETE is sent even for what looks gone. Its refusal means nothing if that is so.
+            let lacks = |live: &Live| !live.keys().any(|id| id.as_str() == write.path);
+            let is_first =
+                last.writes.iter().find(|it| it.path == write.path).is_some_and(|it| it.method == "DELETE");
+            let is_gone = write.method == "DELETE" && (lacks(&last.live) || (is_first && lacks(found)));
             last.writes.iter().rfind(is_same).is_some_and(LogEntry::is_refused) && !is_gone
         };
-        require("Azure refuses nothing that the plan could foresee", last.writes.iter().find(is_final))?;
         let (plan, writes) = self.world.plan(&scenario.last).await;
         require("a plan writes nothing", writes.first())?;
         let plan = plan.map_err(|error| ("a valid template is planned", error.to_string()))?;
+        // A deployment stack has no rounds: what its own deployment brings to light, only the next plan refuses.
+        let is_learned_late = scenario.is_native
+            && !plan.refusals.is_empty()
+            && last
+                .outcome()
+                .is_some_and(|it| it.rounds[0].changes.iter().any(|it| it.action == Action::Deferred));
+        let refused = last.writes.iter().filter(|write| !(write.inner && is_learned_late)).find(is_final);
+        require("Azure refuses nothing that the plan could foresee", refused)?;
         if last.status() == Some(Status::Done) {
             self.world.judge_result(Some(&scenario.last), &last.live)?;
             let change = plan.changes.iter().find(|change| change.action != Action::None);
@@ -170,10 +182,14 @@ impl Trial<'_> {
             // The stack must still know all that it made.
             self.world.withdraw_foreign();
             self.live = self.world.live();
+            let is_locked = self.live.keys().any(|id| id.is_type(LOCKS) && id.scope().as_str() == GROUP);
             let destroy = self.apply("destroy", None, &Mishaps::default()).await?;
+            // A lock that is left on the group stops the delete of a deployment stack.
+            let stays = scenario.is_native && scenario.releases() && is_locked;
+            let expected = if stays { Status::Refused } else { Status::Done };
             require(
                 "a stack can be destroyed",
-                destroy.status().filter(|it| *it != Status::Done).map(|it| format!("{it:?}")),
+                destroy.status().filter(|it| *it != expected).map(|it| format!("{it:?}")),
             )?;
             self.world.judge_result(None, &destroy.live)?;
         }

@@ -1,11 +1,9 @@
 //! Puts back a lock that was lifted for a run which ended before it wrote the lock's successor.
 
 use tendon_arm::ResourceId;
-use tendon_plan::{Action, Plan, Swap};
+use tendon_plan::{Action, LOCKS, Plan, Swap};
 
 use crate::run::Run;
-
-const LOCKS: &str = "Microsoft.Authorization/locks";
 
 pub(super) fn lifts_lock(swap: &Swap) -> bool {
     swap.writes.is_empty()

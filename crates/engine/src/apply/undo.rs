@@ -27,7 +27,7 @@ impl Run<'_> {
                 (None, Some(old)) if certainty == Certainty::Unknown && !self.is_successor(write, old) => {
                     Ok(())
                 }
-                (None, _) => self.remove(write).await,
+                (None, _) => self.remove(write, certainty).await,
             };
             left.extend(undone.err());
         }
@@ -47,12 +47,14 @@ impl Run<'_> {
         })
     }
 
-    async fn remove(&self, write: &Prior) -> Result<(), Box<Problem>> {
+    async fn remove(&self, write: &Prior, certainty: Certainty) -> Result<(), Box<Problem>> {
         let id = &write.id;
         if Rules::built_in().of(id).removal != Removal::None {
             self.refuse_foreign_contents(&Graph::default(), id).await?;
-            // It may never have been made, so what was last seen of it must not excuse a refusal.
-            self.observed.borrow_mut().resources.remove(id);
+            // It was last read before this run wrote it, so looking absent must not excuse a refusal.
+            if certainty == Certainty::Happened {
+                self.observed.borrow_mut().resources.remove(id);
+            }
             let deleted = self.delete(write).await;
             let failed =
                 |error| format!("the new {id} could not be removed again: {}", self.describe(&error));

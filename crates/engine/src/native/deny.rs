@@ -41,7 +41,7 @@ impl Deny {
     /// `caller` is the principal and its groups.
     fn stops(&self, caller: &[String], operation: &Operation) -> bool {
         let verb = match (operation, self.mode) {
-            (Operation::Delete { id }, _) if id.is_type("Microsoft.Authorization/locks") => return false,
+            (Operation::Delete { id }, _) if id.is_type(tendon_plan::LOCKS) => return false,
             (Operation::Delete { .. }, DenyMode::DenyDelete | DenyMode::DenyWriteAndDelete) => "delete",
             (Operation::Park { .. }, DenyMode::DenyWriteAndDelete) => "write",
             _ => return false,

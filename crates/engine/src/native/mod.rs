@@ -201,6 +201,9 @@ impl<'a> Native<'a> {
         }
         let (mut plan, submits) = self.lower(&run, &round, &recorded.unproven);
         self.check_deny_settings(&round, &mut plan).await;
+        if self.is_destroy && plan.refusals.is_empty() {
+            self.check_own_locks(&mut plan).await;
+        }
         Ok(Look { run, round, plan, submits, children, left })
     }
 }

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sha2::{Digest, Sha256};
 use tendon_arm::ResourceId;
+use tendon_plan::State;
 
 use super::Native;
 use super::stack::LiveStack;
@@ -50,6 +51,18 @@ impl Native<'_> {
         let (managed, copy): (BTreeSet<_>, _) = (live.managed().collect(), self.local.state());
         let dropped = copy.resources.keys().filter(|id| !managed.contains(id)).cloned();
         self.marked(live.entries("detachedResources").map(|(id, _)| id).chain(dropped))
+    }
+
+    /// Adds to the store's copy of the stack what is about to be detached, should it lack any of that.
+    pub(super) async fn note_pending(&self, ids: &BTreeSet<ResourceId>, recorded: &State) {
+        if self.local.state().native.is_none() {
+            return;
+        }
+        for id in ids.iter().filter(|id| self.local.record_of(id).is_none()) {
+            self.local.set(id, recorded.resources.get(id).cloned());
+        }
+        // The driver must work without a store.
+        let _ = self.local.flush().await;
     }
 
     /// Those of `ids` that the stack's tags name.

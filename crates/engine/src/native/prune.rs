@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use async_trait::async_trait;
 use serde_json::json;
 use tendon_arm::{Known, ResourceId};
-use tendon_plan::{ActionOnUnmanage, State};
+use tendon_diagnostics::Diagnostic;
+use tendon_plan::{ActionOnUnmanage, LOCKS, LOCKS_VERSION, Plan, Problem, State};
 
 use super::Native;
 use super::stack::{LiveStack, VERSION};
@@ -54,6 +55,27 @@ impl Native<'_> {
         Ok(())
     }
 
+    /// A lock over the stack stops its delete too, even where all else is only detached.
+    pub(super) async fn check_own_locks(&self, plan: &mut Plan) {
+        let path = format!("{}/providers/{LOCKS}", self.stack.scope.id().prefix());
+        // A list that fails costs only foresight.
+        let locks = self.engine.arm.list(&path, LOCKS_VERSION, &[("$filter", "atScope()")]).await;
+        let ids = locks.into_iter().flatten().filter_map(|it| ResourceId::parse(it["id"].as_str()?).ok());
+        let is_lifted = |lock: &ResourceId| plan.changes.iter().any(|it| it.removes().any(|id| id == lock));
+        let staying: Vec<_> =
+            ids.filter(|lock| self.id.is_within(&lock.scope()) && !is_lifted(lock)).collect();
+        plan.refusals.extend(staying.iter().map(|lock| {
+            let message = format!(
+                "deployment stack `{}` cannot be deleted: lock `{}` is in the way",
+                self.stack.name,
+                lock.name()
+            );
+            Problem::about(&self.id, message)
+                .note(format!("Azure would answer ScopeLocked because of {lock}"))
+                .help("remove the lock for this run")
+        }));
+    }
+
     /// Takes the marks off the stack, or deletes it.
     pub(super) async fn finish(&mut self) -> Result<(), Error> {
         let arm = &self.engine.arm;
@@ -64,7 +86,13 @@ impl Native<'_> {
                 "unmanageAction.ResourceGroups",
                 "unmanageAction.ManagementGroups",
             ];
-            arm.delete(&self.id, VERSION, &kinds.map(|kind| (kind, "detach"))).await?;
+            arm.delete(&self.id, VERSION, &kinds.map(|kind| (kind, "detach"))).await.map_err(|error| {
+                Diagnostic::error(format!(
+                    "deployment stack `{}` could not be deleted: {error}",
+                    self.stack.name
+                ))
+                .note("it manages nothing any more")
+            })?;
             self.live = None;
         } else if !marks.is_empty() {
             let tags = ResourceId::parse(&format!("{}/providers/Microsoft.Resources/tags/default", self.id))

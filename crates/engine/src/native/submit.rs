@@ -153,6 +153,7 @@ impl<'a> Native<'a> {
             .filter(|it| matches!(it, Operation::Delete { .. } | Operation::Forget { .. }));
         let deleted_early: BTreeSet<ResourceId> = room.map(|operation| operation.id().clone()).collect();
         let late = leaving - &deleted_early;
+        self.note_pending(&late, &outcome.state).await;
         let children = look.unlisted().into_iter().filter(|child| !late.contains(child));
         let body = self.body(pending::marks(late.iter().chain(children), self.tags().len()));
         let early: Vec<_> =

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use futures::StreamExt;
 use tendon_arm::{Json, ResourceId, Scope, ScopeKind};
 use tendon_diagnostics::{Diagnostic, Severity};
+use tendon_plan::LOCKS;
 use tendon_ports::{Arm, Query};
 
 use super::form::{self, Form};
@@ -16,7 +17,6 @@ use crate::settings::PullSettings;
 
 const ROLE_ASSIGNMENTS: &str = "Microsoft.Authorization/roleAssignments";
 const ROLE_DEFINITIONS: &str = "Microsoft.Authorization/roleDefinitions";
-const LOCKS: &str = "Microsoft.Authorization/locks";
 const GROUPS: &str = "Microsoft.Resources/resourceGroups";
 
 pub(super) struct Found {

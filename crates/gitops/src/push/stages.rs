@@ -66,7 +66,7 @@ pub(super) fn stages(
     // A lock that leaves may be in the way of any job, so it belongs to the first.
     let (mut locks, mut deletes) = (BTreeSet::new(), BTreeMap::<usize, (BTreeSet<_>, Vec<_>)>::new());
     for (id, leaver) in leavers {
-        let is_lock = id.is_type("Microsoft.Authorization/locks");
+        let is_lock = id.is_type(tendon_plan::LOCKS);
         (if is_lock { &mut locks } else { &mut deletes.entry(leaver.level).or_default().0 })
             .insert(id.clone());
     }

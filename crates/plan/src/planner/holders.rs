@@ -29,6 +29,8 @@ pub(super) struct Block {
     pub moved_by: Option<usize>,
     /// No key says that it is in the way: `--delete-first` names its type.
     pub is_by_type: bool,
+    /// The write takes the whole of the holder's key, in the same place.
+    pub takes_over: bool,
 }
 
 impl Block {
@@ -45,6 +47,7 @@ impl Block {
             yields_to: None,
             moved_by: None,
             is_by_type: false,
+            takes_over: false,
         }
     }
 
@@ -142,6 +145,7 @@ impl<'a> Draft<'a> {
                     });
                 // Where a key reaches beyond any listing, as an assignment's name does, it says nothing of the place.
                 let is_in_place = rule.search != crate::Search::Stack || holder.scope() == id.scope();
+                block.takes_over = is_in_place && key.covers(held);
                 // Others refer to a pinned type by its id, which the holder does not have.
                 let does_the_job = is_in_place
                     && !self.input.rules(holder).pinned

@@ -14,8 +14,8 @@ use crate::body::property;
 use crate::input::within;
 use crate::{Input, Listing, Operation, Problem, StepKind, Verdicts, Why};
 
-pub(super) const LOCKS: &str = "Microsoft.Authorization/locks";
-const LOCKS_VERSION: &str = "2020-05-01";
+pub const LOCKS: &str = "Microsoft.Authorization/locks";
+pub const LOCKS_VERSION: &str = "2020-05-01";
 
 /// Locks by their scope, each with whether it stops writes as well as deletes.
 #[derive(Default)]

@@ -27,6 +27,7 @@ pub use contents::contents_listings;
 use holders::Block;
 use leaving::Leaving;
 pub(crate) use locks::is_locked_for_now;
+pub use locks::{LOCKS, LOCKS_VERSION};
 use order::Order;
 
 use crate::{Input, Listing, Output, Plan, Problem, Verdicts};

@@ -22,8 +22,8 @@ pub(super) struct Vertex {
 #[derive(Default)]
 pub(super) struct Order {
     pub vertices: Vec<Vertex>,
-    /// Edges that hold unless they contradict stronger ones.
-    wishes: Vec<(Why, usize, usize)>,
+    /// Edges that hold unless they contradict stronger ones, each with whether it yields to all others.
+    wishes: Vec<(bool, Why, usize, usize)>,
 }
 
 impl Order {
@@ -58,8 +58,13 @@ impl Order {
 
     pub fn wish(&mut self, first: usize, then: usize, why: Why) {
         if first != then {
-            self.wishes.push((why, first, then));
+            self.wishes.push((false, why, first, then));
         }
+    }
+
+    /// A wish that yields to all others, whatever its reason.
+    pub fn wish_last(&mut self, first: usize, then: usize, why: Why) {
+        self.wishes.push((true, why, first, then));
     }
 
     /// `start` and all that waits for it, going only through vertices that are `allowed`.
@@ -117,8 +122,8 @@ impl Order {
         let mut wishes = take(&mut self.wishes);
         wishes.sort_unstable();
         wishes.dedup();
-        let component = self.components(wishes.iter().map(|&(_, first, then)| (first, then)));
-        for (why, first, then) in wishes {
+        let component = self.components(wishes.iter().map(|&(.., first, then)| (first, then)));
+        for (_, why, first, then) in wishes {
             let shared = component[first];
             if shared != component[then] || !self.reach(then, |it| component[it] == shared).contains(&first) {
                 self.require(first, then, why);

@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 
 use tendon_arm::ResourceId;
+use tendon_expand::NodeKind;
 
 use super::holders::Block;
 use super::leaving::Leaving;
@@ -12,9 +13,10 @@ use super::units::Unit;
 use super::{Draft, named};
 use crate::body::references;
 use crate::input::within;
+use crate::timing::DEPLOYMENTS;
 use crate::{Cost, OnConflict, Operation, Problem, Removal, StepKind, Why};
 
-/// Recorded resources, by the recorded resources that they refer to.
+/// Recorded resources, by what they refer to.
 type Referrers = HashMap<ResourceId, Vec<ResourceId>>;
 
 impl Draft<'_> {
@@ -29,13 +31,15 @@ impl Draft<'_> {
             return;
         }
 
-        let mut units = self.form_units(blocks);
-        if self.input.options.by_stack {
-            units.iter_mut().for_each(|unit| unit.blocks.extend(self.races(&ordered, &unit.writes)));
-        }
+        let mut units = self.form_units(blocks, ordered);
         units.iter().for_each(|unit| self.join(unit));
+        // What is in the way of two swaps goes with the earlier.
+        let mut rank = vec![0; self.order.vertices.len()];
+        self.order.sorted().into_iter().enumerate().for_each(|(place, vertex)| rank[vertex] = place);
+        units.sort_by_key(|unit| rank[unit.writes[0]]);
         let referrers = self.referrers();
         for unit in &units {
+            self.await_takers(unit);
             let host = unit.writes[0];
             let mut operations = Vec::new();
             unit.blocks.iter().for_each(|block| self.make_room(block, host, &referrers, &mut operations));
@@ -51,22 +55,34 @@ impl Draft<'_> {
         self.blocks = units.into_iter().flat_map(|unit| unit.blocks).collect();
     }
 
-    /// The holders that must move first, where a stack may write them later. Outside a swap, a second try
-    /// gets through. Inside one the failure undoes the move, so they must make room like any other.
-    fn races(&self, ordered: &[Block], writes: &[usize]) -> Vec<Block> {
-        let is_race = |block: &&Block| {
-            let is_unordered =
-                |node: usize| writes.contains(&node) && !self.input.precedes(node, block.writer);
-            writes.contains(&block.writer) && block.moved_by.is_some_and(is_unordered)
+    /// A deferred resource may want a key that the swap's writes do not take over, so it is learned first.
+    fn await_takers(&mut self, unit: &Unit) {
+        let input = self.input;
+        let is_let_go = |holder: &ResourceId| {
+            input.options.collision_rules().any(|rule| rule.limit.is_none() && rule.applies_to(holder))
+                && !unit.blocks.iter().any(|it| it.holder == *holder && (it.takes_over || it.spare.is_some()))
         };
-        ordered.iter().filter(is_race).cloned().collect()
+        for &node in &self.vague {
+            let NodeKind::Deferred(deferred) = &input.graph.nodes[node].kind else { continue };
+            let may_be = |holder: &ResourceId| {
+                holder.is_type(&deferred.resource_type)
+                    || deferred.resource_type.eq_ignore_ascii_case(DEPLOYMENTS)
+            };
+            if unit.blocks.iter().any(|block| may_be(&block.holder) && is_let_go(&block.holder)) {
+                self.order.wish_last(node, unit.writes[0], Why::Unresolved);
+            }
+        }
     }
 
     fn referrers(&self) -> Referrers {
         let by_name = self.leaving_by_name();
         let mut referrers = Referrers::new();
         for id in self.input.state.resources.keys().filter(|id| !self.input.observed.is_absent(id)) {
-            for target in self.referred_to(id, None, &by_name) {
+            // A child that only its parent lists has no record, and can be a holder all the same.
+            let listed = self.input.references_of(id).into_iter().filter(|it| {
+                it.is_child() && self.input.record(it).is_none() && !it.is_within(id) && !id.is_within(it)
+            });
+            for target in self.referred_to(id, None, &by_name).into_iter().chain(listed) {
                 referrers.entry(target).or_default().push(id.clone());
             }
         }
@@ -159,7 +175,9 @@ impl Draft<'_> {
     ) {
         let input = self.input;
         if let Some(&other) = self.removed_by.get(id) {
-            self.order.try_require(other, host, Why::FreesKey);
+            if other != host && !self.order.try_require(other, host, Why::FreesKey) {
+                self.refuse_swap(block, id, "a swap that comes after this write deletes it too", false);
+            }
             return;
         }
         self.removed_by.insert(id.clone(), host);
@@ -192,7 +210,9 @@ impl Draft<'_> {
                 || referrer.is_within(&block.holder);
             let moves_on = self.verdicts.next_write(referrer).map(|(node, _)| node).filter(|node| {
                 let body = &self.bodies[node];
-                !references(body).iter().any(|target| target == writer || target.is_within(writer))
+                !references(body)
+                    .iter()
+                    .any(|target| target == id || target == writer || target.is_within(writer))
                     && !self.referred_to(referrer, Some(body), &self.leaving_by_name()).contains(id)
             });
             if goes {

@@ -42,8 +42,21 @@ impl Unit {
 }
 
 impl Draft<'_> {
-    pub(super) fn form_units(&mut self, blocks: Vec<Block>) -> Vec<Unit> {
+    /// The holders of `ordered` move off their keys in time.
+    pub(super) fn form_units(&mut self, blocks: Vec<Block>, mut ordered: Vec<Block>) -> Vec<Unit> {
         let mut units = self.units_of(blocks);
+        // A stack writes in no order. Outside a swap, a second try gets a moved holder's key to its taker.
+        // Inside one, a failure undoes the move, or finds the key taken.
+        while self.input.options.by_stack {
+            let swapped: HashSet<usize> = units.iter().flat_map(|unit| unit.writes.clone()).collect();
+            let moves_in_swap =
+                |block: &mut Block| block.moved_by.is_some_and(|node| swapped.contains(&node));
+            let races: Vec<Block> = ordered.extract_if(.., moves_in_swap).collect();
+            if races.is_empty() {
+                break;
+            }
+            units = self.units_of(units.into_iter().flat_map(|unit| unit.blocks).chain(races).collect());
+        }
         if units.iter().any(|unit| !unit.is_whole() && unit.blocks.iter().any(|block| block.is_by_type)) {
             let blocks = units.into_iter().flat_map(|unit| self.loosen(unit)).collect();
             units = self.units_of(blocks);
@@ -60,16 +73,14 @@ impl Draft<'_> {
             ties.extend(block.moved_by.map(|node| (block.writer, node)));
         }
         let component = self.order.components(ties.iter().flat_map(|&(a, b)| [(a, b), (b, a)]));
-        let mut places = HashMap::new();
-        let mut units: Vec<Unit> = Vec::new();
-        for block in blocks {
-            let place = *places.entry(component[block.writer]).or_insert_with(|| {
-                units.push(Unit { writes: Vec::new(), blocks: Vec::new(), snag: None });
-                units.len() - 1
-            });
-            units[place].blocks.push(block);
-        }
+        let mut by_component: HashMap<usize, Vec<Block>> = HashMap::new();
+        blocks.into_iter().for_each(|it| by_component.entry(component[it.writer]).or_default().push(it));
+        let (mut units, mut places) = (Vec::new(), HashMap::new());
         for vertex in self.order.sorted().into_iter().filter(|&it| self.order.vertices[it].kind.is_some()) {
+            if let Some(blocks) = by_component.remove(&component[vertex]) {
+                places.insert(component[vertex], units.len());
+                units.push(Unit { writes: Vec::new(), blocks, snag: None });
+            }
             places.get(&component[vertex]).into_iter().for_each(|&place| units[place].writes.push(vertex));
         }
         units.into_iter().map(|unit| Unit { snag: self.snag(&unit), ..unit }).collect()
