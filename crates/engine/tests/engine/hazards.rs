@@ -242,14 +242,15 @@ fn a_stack_does_not_prune_a_missing_child_that_comes_back_inline() {
 }
 
 #[test]
-fn a_stack_refuses_a_trade_of_keys_that_needs_an_order() {
+fn a_stack_trades_keys_by_deleting_both_holders_since_it_writes_in_no_order() {
     let ranges = |a, b| {
         let subnets = [subnet("a", a), subnet("b", b)].map(|it| after(it, &["Network/virtualNetworks/net"]));
         template([network(json!({}))].into_iter().chain(subnets))
     };
     let world = World::new();
     assert_eq!(submit(&world, &ranges("10.0.1.0/24", "10.0.2.0/24")), Status::Done);
-    assert_eq!(submit(&world, &ranges("10.0.2.0/24", "10.0.1.0/24")), Status::Refused);
+    assert_eq!(submit(&world, &ranges("10.0.2.0/24", "10.0.1.0/24")), Status::Done);
+    assert_eq!(world.writes()[..2], ["DELETE a", "DELETE b"]);
 }
 
 #[test]
@@ -311,4 +312,14 @@ fn a_key_that_goes_with_a_replaced_parent_is_taken_only_after_that() {
     let next = template([with(storage("data"), json!({"location": "northeurope"})), grant(OLD, ALICE)]);
     assert!(!world.plan(&next).steps[1].after.is_empty());
     world.apply(&next);
+}
+
+#[test]
+fn a_leaving_read_only_lock_is_lifted_before_keys_are_listed() {
+    const ACCOUNT: &str = "Storage/storageAccounts/data";
+    let read_only = lock(&format!("{ACCOUNT}/providers/Microsoft.Authorization/locks/still"), "ReadOnly");
+    let world = World::with(&template([storage("data"), read_only]));
+    let key = format!("[listKeys('{}', '2024-01-01').keys[0].value]", id(ACCOUNT));
+    let alerts = resource("Insights/actionGroups/alerts", json!({"webhookReceivers": [{"serviceUri": key}]}));
+    assert_eq!(world.apply(&template([storage("data"), alerts])), ["DELETE still", "PUT alerts"]);
 }

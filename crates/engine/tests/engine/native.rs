@@ -29,7 +29,7 @@ impl World {
         self.wait(self.engine.arm.put(&stack_id(), VERSION, &body)).err().map(|error| error.to_string())
     }
 
-    fn with_stack(template: &Json) -> Self {
+    pub fn with_stack(template: &Json) -> Self {
         let world = Self::new();
         assert_eq!(world.az(template, json!({"mode": "none"})), None);
         world
@@ -41,16 +41,16 @@ impl World {
         job
     }
 
-    fn submit(&self, template: &Json) -> Outcome {
+    pub fn submit(&self, template: &Json) -> Outcome {
         self.run(self.auto(template, StackSettings::default()), &Unattended).unwrap()
     }
 
-    fn preview(&self, template: &Json) -> Plan {
+    pub fn preview(&self, template: &Json) -> Plan {
         self.wait(self.engine.plan(self.auto(template, StackSettings::default()), &Unattended)).unwrap()
     }
 
     /// The writes that tendon itself sent.
-    fn own_writes(&self) -> Vec<String> {
+    pub fn own_writes(&self) -> Vec<String> {
         let own = self.sandbox.log().unwrap().into_iter().filter(|entry| entry.is_write() && !entry.inner);
         own.map(|it| format!("{} {}", it.method, it.path.rsplit('/').next().unwrap())).collect()
     }
@@ -67,14 +67,14 @@ impl World {
             .collect()
     }
 
-    fn move_to_a_fresh_machine(&mut self) {
+    pub fn move_to_a_fresh_machine(&mut self) {
         self.store = MemoryStore::default();
         self.engine.store = Arc::new(self.store.clone());
     }
 }
 
 #[track_caller]
-fn assert_done(outcome: Outcome) {
+pub fn assert_done(outcome: Outcome) {
     assert_eq!(outcome.status, Status::Done, "{:#?}", outcome.problems);
 }
 
@@ -244,4 +244,18 @@ fn a_stack_that_stays_busy_ends_in_a_message_and_no_write() {
         .unwrap_err();
     assert!(error.to_string().contains("is still"), "{error}");
     assert_eq!(world.own_writes(), [""; 0]);
+}
+
+#[test]
+fn a_lock_that_stays_on_the_group_stops_a_destroy_before_any_write() {
+    let world = World::with_stack(&template([lock("Authorization/locks/keep", "CanNotDelete")]));
+    let destroy = |action| {
+        let mut job = Job::new(world.stack.clone(), Desire::Nothing);
+        (job.settings.driver, job.options.action_on_unmanage) = (Driver::Auto, action);
+        world.run(job, &Unattended).unwrap()
+    };
+    let outcome = destroy(ActionOnUnmanage::DetachAll);
+    assert_eq!((outcome.status, world.own_writes()), (Status::Refused, Vec::new()));
+    assert!(outcome.problems[0].message.contains("lock `keep` is in the way"));
+    assert_done(destroy(ActionOnUnmanage::DeleteAll));
 }

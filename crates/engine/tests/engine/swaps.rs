@@ -9,10 +9,6 @@ use tendon_sandbox::{Effect, Fault};
 use crate::templates::*;
 use crate::world::{World, assert_order, changes, id};
 
-fn logging(settings: impl IntoIterator<Item = Json>) -> Json {
-    template([storage("data"), workspace("logs"), workspace("other")].into_iter().chain(settings))
-}
-
 fn firewall(rules: &[(&str, u32, &str)]) -> Json {
     let rule = |&(name, priority, access): &(&str, u32, &str)| {
         resource(

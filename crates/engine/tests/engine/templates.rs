@@ -102,6 +102,11 @@ pub fn setting(name: &str, workspace: &str, categories: &[&str]) -> Json {
     )
 }
 
+/// The settings, with their storage account and two workspaces.
+pub fn logging(settings: impl IntoIterator<Item = Json>) -> Json {
+    template([storage("data"), workspace("logs"), workspace("other")].into_iter().chain(settings))
+}
+
 pub fn network(properties: Json) -> Json {
     resource(
         "Network/virtualNetworks/net",

@@ -1,0 +1,123 @@
+//! Swaps whose writes the template holds apart.
+
+use serde_json::json;
+use tendon_arm::Json;
+use tendon_engine::Status;
+use tendon_sandbox::Fault;
+
+use crate::templates::*;
+use crate::world::{World, assert_order, changes};
+
+const FIRST: &str = "Storage/storageAccounts/data/providers/Microsoft.Insights/diagnosticSettings/a";
+const THIRD: &str = "00000000-0000-4000-8000-00000000000c";
+const FOURTH: &str = "00000000-0000-4000-8000-00000000000d";
+const CAROL: &str = "cccccccc-0000-4000-8000-000000000003";
+
+fn assignment(name: &str) -> String {
+    format!("Authorization/roleAssignments/{name}")
+}
+
+fn joined() -> Json {
+    logging([setting("both", "logs", &["Read", "Write"])])
+}
+
+/// One setting split in two, with the resource at `path` between the halves.
+fn split_around(between: Json, path: &str) -> Json {
+    let second = after(setting("b", "logs", &["Write"]), &[path]);
+    logging([setting("a", "logs", &["Read"]), after(between, &[FIRST]), second])
+}
+
+#[test]
+fn a_write_between_those_of_a_swap_is_sent_and_undone_with_them() {
+    let split = split_around(grant(NEW, ALICE), &assignment(NEW));
+    let world = World::with(&joined());
+    world.inject(Fault::refuse("PUT", "*/b", 403, "AuthorizationFailed").once());
+    assert_eq!(world.try_apply(&split).status, Status::Failed);
+    world.assert_settled(&joined());
+    assert_eq!(world.apply(&split), ["DELETE both", "PUT a", &format!("PUT {NEW}"), "PUT b"]);
+}
+
+#[test]
+fn a_swap_is_refused_if_a_write_in_between_could_not_be_undone() {
+    let split = split_around(storage("more"), "Storage/storageAccounts/more");
+    let refusal = World::with(&joined()).refusal(&split);
+    assert!(refusal.contains("`storageAccounts/more` must be written in between"), "{refusal}");
+}
+
+#[test]
+fn a_swap_is_refused_if_it_reads_its_own_write() {
+    let reading = with(
+        after(setting("b", "logs", &["Write"]), &[FIRST]),
+        json!({"properties": {"eventHubName": read(FIRST, "workspaceId")}}),
+    );
+    let refusal = World::with(&joined()).refusal(&logging([setting("a", "logs", &["Read"]), reading]));
+    assert!(refusal.contains("reads what the swap itself writes"), "{refusal}");
+}
+
+#[test]
+fn a_declared_holder_is_back_after_a_failure_in_a_swap_that_it_waits_for() {
+    // `NEW` needs the key of `OLD`, whose own write waits for the replacement of `THIRD`.
+    let before = template([grant(OLD, ALICE), grant(THIRD, BOB)]);
+    let next = template([
+        grant(NEW, ALICE),
+        after(grant(THIRD, CAROL), &[&assignment(NEW)]),
+        after(grant(OLD, FOURTH), &[&assignment(THIRD)]),
+    ]);
+    let world = World::with(&before);
+    world.inject(Fault::refuse("PUT", &format!("*/{THIRD}"), 403, "AuthorizationFailed").once());
+    assert_eq!(world.try_apply(&next).status, Status::Failed);
+    world.assert_settled(&before);
+    world.apply(&next);
+}
+
+#[test]
+fn delete_first_leaves_a_holder_with_its_successor_where_one_swap_is_not_possible() {
+    let mut world = World::with(&template([grant(OLD, ALICE), grant(THIRD, BOB)]));
+    world.options.delete_first = vec!["Microsoft.Authorization/roleAssignments".into()];
+    let writes = world.apply(&template([
+        grant(FOURTH, CAROL),
+        after(storage("more"), &[&assignment(FOURTH)]),
+        after(grant(NEW, ALICE), &["Storage/storageAccounts/more"]),
+    ]));
+    let [unexplained, first, holder, successor] =
+        [("DELETE", THIRD), ("PUT", FOURTH), ("DELETE", OLD), ("PUT", NEW)]
+            .map(|(verb, name)| format!("{verb} {name}"));
+    assert_eq!(writes, [unexplained, first, "PUT more".into(), holder, successor]);
+}
+
+#[test]
+fn delete_first_for_locks_sets_the_new_lock_after_the_deletes_that_it_would_stop() {
+    let locked = |name: &str| lock(&format!("Authorization/locks/{name}"), "CanNotDelete");
+    let mut world = World::with(&template([locked("old"), identity("leaving")]));
+    world.options.delete_first = vec!["Microsoft.Authorization/locks".into()];
+    assert_eq!(world.apply(&template([locked("new")])), ["DELETE old", "DELETE leaving", "PUT new"]);
+}
+
+#[test]
+fn what_is_in_the_way_of_two_swaps_goes_with_the_earlier() {
+    let scoped = format!("Storage/storageAccounts/data/providers/Microsoft.{}", assignment(NEW));
+    let scoped = resource(&scoped, grant(NEW, BOB)["properties"].clone());
+    let mut world = World::with(&template([storage("data"), scoped, grant(OLD, ALICE)]));
+    world.options.replace = vec![crate::world::id("Storage/storageAccounts/data")];
+    let moved = with(after(storage("data"), &[&assignment(NEW)]), json!({"location": "northeurope"}));
+    let writes = world.apply(&template([grant(NEW, ALICE), moved]));
+    assert_order(&writes, &[&format!("DELETE {NEW}"), &format!("PUT {NEW}"), "DELETE data"]);
+}
+
+#[test]
+fn a_holder_whose_key_may_be_wanted_by_something_deferred_waits_until_that_is_known() {
+    let condition = "[not(empty(parameters('p')))]";
+    let inner = template([with(grant(NEW, ALICE), json!({"condition": condition}))]);
+    let inner = with(inner, json!({"parameters": {"p": {"type": "string"}}}));
+    let late = module("late", json!({"p": {"value": principal_of("worker")}}), inner);
+    let late = after(late, &["ManagedIdentity/userAssignedIdentities/worker"]);
+    let next = template([grant(OLD, BOB), identity("worker"), late]);
+
+    let world = World::with(&template([grant(OLD, ALICE)]));
+    assert!(changes(&world.plan(&next)).contains(&format!("Replace {OLD}")));
+    world.fail("PUT", "*/worker");
+    world.try_apply(&next);
+    assert_eq!(world.writes(), ["PUT worker!"]);
+    world.heal();
+    world.apply(&next);
+}
