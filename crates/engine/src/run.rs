@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::json;
-use tendon_arm::{ResourceId, ScopeKind};
+use tendon_arm::{Marked, ResourceId, ScopeKind};
 use tendon_diagnostics::Diagnostic;
 use tendon_expand::{Expander, Facts, Graph, NodeKey, Request};
 use tendon_plan::{Input, NewGroup, Observation, Observed, Options, Problem, Secrets, Stack};
@@ -29,6 +29,8 @@ pub(crate) struct Run<'a> {
     pub others: BTreeMap<ResourceId, String>,
     /// `None` for a destroy.
     pub source: Option<RefCell<Box<dyn Source>>>,
+    /// The template's parameters, with the secure ones marked.
+    pub parameters: Option<Marked>,
     pub new_group: RefCell<Option<NewGroup>>,
     pub facts: RefCell<Facts>,
     pub reads: Reads,
@@ -74,6 +76,7 @@ impl<'a> Run<'a> {
             ledger: Ledger::new(state, has_journal, access.flatten()),
             others,
             source: None,
+            parameters: None,
             new_group: RefCell::default(),
             facts: RefCell::default(),
             reads: Reads::default(),
@@ -92,6 +95,7 @@ impl<'a> Run<'a> {
         run.source = match desired {
             Desire::Template(request) => {
                 let request = run.with_group(*request).await?;
+                run.parameters = Some(request.parameters.marked(&request.template));
                 run.note_existing(request.clone());
                 Some(RefCell::new(Box::new(Expander::new(request)?)))
             }

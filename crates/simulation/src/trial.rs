@@ -154,7 +154,12 @@ impl Trial<'_> {
             && last
                 .outcome()
                 .is_some_and(|it| it.rounds[0].changes.iter().any(|it| it.action == Action::Deferred));
-        let refused = last.writes.iter().filter(|write| !(write.inner && is_learned_late)).find(is_final);
+        // Under a lock that stays, the undo of an open swap cannot take a write back. The run says so.
+        let is_locked_in =
+            last.outcome().is_some_and(|it| it.left.iter().any(|it| it.message.contains("ScopeLocked")));
+        let undone = last.recovered.as_ref().map_or(last.writes.len(), |(undone, _)| *undone);
+        let planned = last.writes[if is_locked_in { undone } else { 0 }..].iter();
+        let refused = planned.filter(|write| !(write.inner && is_learned_late)).find(is_final);
         require("Azure refuses nothing that the plan could foresee", refused)?;
         if last.status() == Some(Status::Done) {
             self.world.judge_result(Some(&scenario.last), &last.live)?;

@@ -32,7 +32,8 @@ impl Run<'_> {
             let message = "an earlier run stopped in the middle of a swap, and undoing that was not approved";
             return Err(Diagnostic::error(message).help("pass `--yes`, or answer yes").into());
         }
-        // Judging the template teaches the run its secrets, which a holder may share.
+        // Sealing the parameters and judging the template teach the run its secrets, which a holder may share.
+        self.parameters.iter().for_each(|parameters| _ = self.secrets.seal(parameters));
         if let Ok(graph) = self.expand() {
             self.with_input(&graph, Verdicts::of);
         }

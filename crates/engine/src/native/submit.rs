@@ -223,7 +223,7 @@ impl<'a> Native<'a> {
     }
 
     fn failure(&self, run: &Run<'_>, what: &str, error: &ArmError) -> Box<Problem> {
-        run.secrets.seal(&self.request.parameters.marked(&self.request.template));
+        run.parameters.iter().for_each(|parameters| _ = run.secrets.seal(parameters));
         let text = run.describe(error);
         let is_out_of_sync = text.contains("accurate list of managed resources");
         let problem =

@@ -323,3 +323,10 @@ fn a_leaving_read_only_lock_is_lifted_before_keys_are_listed() {
     let alerts = resource("Insights/actionGroups/alerts", json!({"webhookReceivers": [{"serviceUri": key}]}));
     assert_eq!(world.apply(&template([storage("data"), alerts])), ["DELETE still", "PUT alerts"]);
 }
+
+#[test]
+fn a_plan_says_that_a_lock_would_stop_the_rollback_of_a_create() {
+    let locked = lock("Authorization/locks/keep", "CanNotDelete");
+    let plan = World::with(&template([locked.clone()])).plan(&template([locked, identity("new")]));
+    assert_eq!(plan.changes[1].irreversible.as_deref(), Some("lock `keep` would stop its delete"));
+}

@@ -184,6 +184,11 @@ impl Draft<'_> {
             _ if desired.options.submitted.is_some() => "Azure runs this module itself",
             _ if rules.expires => "what it runs cannot be undone",
             _ if rules.additive => "the access that it grants stays",
+            Action::Create | Action::Replace
+                if let Some(lock) = self.locked.get(id).filter(|_| input.live(id).is_none()) =>
+            {
+                return Some(format!("lock `{}` would stop its delete", lock.name()));
+            }
             Action::Replace => return change.replaces.iter().find_map(|holder| self.lost_by_delete(holder)),
             Action::Create if rules.removal == Removal::None => "it has no DELETE",
             Action::Create if rules.soft_delete.is_some() => "deleting it would leave its name taken",

@@ -93,6 +93,11 @@ impl Draft<'_> {
         }
         let mut early = HashMap::new();
         for touch in &touches {
+            let mut over =
+                live.stopping(&touch.target, true).into_iter().filter(|_| touch.request == Request::Write);
+            if let Some(lock) = over.find(|lock| !self.leaving.get(lock).is_some_and(Leaving::is_deleted)) {
+                self.locked.insert(touch.target.clone(), lock.clone());
+            }
             let present = live.stopping(&touch.target, touch.is_delete());
             for lock in &present {
                 self.pass(lock, touch, &mut early);

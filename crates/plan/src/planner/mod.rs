@@ -89,6 +89,8 @@ struct Draft<'a> {
     merged: HashMap<usize, usize>,
     /// The vertex that deletes or forgets each resource.
     removed_by: HashMap<ResourceId, usize>,
+    /// Resources that are written under a lock which would stop their delete, each with that lock.
+    locked: HashMap<ResourceId, ResourceId>,
     notes: HashMap<ResourceId, Vec<String>>,
     refusals: Vec<Problem>,
     warnings: Vec<Problem>,
@@ -113,6 +115,7 @@ impl<'a> Draft<'a> {
             order: Order::of(input.graph),
             merged: HashMap::new(),
             removed_by: HashMap::new(),
+            locked: HashMap::new(),
             notes: HashMap::new(),
             refusals: Vec::new(),
             warnings: input.graph.warnings.iter().map(Problem::from).collect(),
