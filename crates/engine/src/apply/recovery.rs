@@ -5,7 +5,7 @@
 
 use tendon_diagnostics::Diagnostic;
 use tendon_expand::Graph;
-use tendon_plan::{Problem, Swap, Verdicts};
+use tendon_plan::{Prior, Problem, Swap, Verdicts};
 use tendon_ports::ArmError;
 
 use super::undo::Certainty;
@@ -82,9 +82,9 @@ impl Run<'_> {
             self.refresh(&prior.id, Some(prior.api_version.as_str()).filter(|it| !it.is_empty())).await?;
         }
         Ok(self.with_input(&Graph::default(), |input| {
-            swap.writes
-                .iter()
-                .all(|write| write.goal.as_ref().is_some_and(|goal| input.holds(&write.id, goal)))
+            let is_there =
+                |write: &Prior| write.goal.as_ref().is_some_and(|goal| input.holds(&write.id, goal));
+            !swap.writes.is_empty() && swap.writes.iter().all(is_there)
         }))
     }
 }

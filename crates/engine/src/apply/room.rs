@@ -10,6 +10,13 @@ use crate::ledger::Ledger;
 use crate::run::Run;
 use crate::survey::Round;
 
+/// The swap as far as its first `touched` holders. The others were left alone, so their writes are not undone.
+fn cut_short(mut swap: Swap, touched: usize) -> Swap {
+    let untouched = swap.holders.split_off(touched);
+    swap.writes.retain(|write| untouched.iter().all(|holder| holder.id != write.id));
+    swap
+}
+
 impl Run<'_> {
     /// Deletes or parks the holders of `steps`. `begun` gets the swaps that must be settled if this, or
     /// the deployment after it, fails.
@@ -43,7 +50,7 @@ impl Run<'_> {
                 let Err(error) = self.vacate(call, true).await else { continue };
                 match index + usize::from(error.failure != Failure::Refused) {
                     0 => journal.end_swap(&swap),
-                    touched => begun.push(Swap { holders: swap.holders[..touched].to_vec(), ..swap }),
+                    touched => begun.push(cut_short(swap, touched)),
                 }
                 let id = &call.prior().id;
                 let message =

@@ -243,3 +243,23 @@ fn a_child_that_turns_out_to_have_no_delete_goes_with_its_parent_or_fails() {
     assert_eq!(world.try_apply(&nothing()).status, Status::Done);
     assert!(world.owned().is_empty() && world.names("novelties").is_empty());
 }
+
+#[test]
+fn a_name_that_soft_delete_still_holds_is_warned_of() {
+    let kinds = [
+        ("KeyVault/vaults", json!({"createMode": "Recover"})),
+        ("AppConfiguration/configurationStores", json!({"createMode": "Recover"})),
+        ("CognitiveServices/accounts", json!({"restore": true})),
+        ("ApiManagement/service", json!({"restore": true})),
+    ];
+    for (kind, recovery) in kinds {
+        let named = |name: &str, properties| template([resource(&format!("{kind}/{name}"), properties)]);
+        let world = World::with(&named("taken", json!({})));
+        world.apply(&template([]));
+        let warnings = world.plan(&named("taken", json!({}))).warnings;
+        assert!(warnings[0].message.contains("the name of a soft-deleted resource"), "{kind}");
+        assert!(world.create_first(&named("taken", json!({}))).is_some(), "{kind}");
+        assert!(world.plan(&named("free", json!({}))).warnings.is_empty(), "{kind}");
+        assert!(world.plan(&named("taken", recovery)).warnings.is_empty(), "{kind}");
+    }
+}

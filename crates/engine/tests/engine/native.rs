@@ -259,3 +259,13 @@ fn a_lock_that_stays_on_the_group_stops_a_destroy_before_any_write() {
     assert!(outcome.problems[0].message.contains("lock `keep` is in the way"));
     assert_done(destroy(ActionOnUnmanage::DeleteAll));
 }
+
+#[test]
+fn a_holder_that_could_not_be_deleted_is_left_alone_by_the_undo() {
+    let traded = |a, b| logging([setting("a", "logs", &[a]), setting("b", "logs", &[b])]);
+    let world = World::with_stack(&traded("Read", "Write"));
+    world.inject(Fault::refuse("DELETE", "*/b", 403, "AuthorizationFailed").once());
+    assert_eq!(world.submit(&traded("Write", "Read")).status, Status::Failed);
+    assert_eq!(world.own_writes()[..2], ["DELETE a", "DELETE b"]);
+    assert_eq!(world.names("diagnosticSettings"), ["a", "b"]);
+}

@@ -68,6 +68,7 @@ impl Touch {
 pub(crate) fn is_locked_for_now(input: Input<'_>, verdicts: &Verdicts, id: &ResourceId) -> bool {
     let mut locks = id.ancestors().chain([id.clone()]).flat_map(|scope| {
         let name = format!("{}/providers/{LOCKS}/", scope.prefix()).to_lowercase();
+        // No name sorts before `!`.
         let first = ResourceId::parse(&format!("{name}!")).ok();
         let near = first.into_iter().flat_map(|first| input.state.resources.range(first..));
         near.map(|(lock, _)| lock).take_while(move |lock| lock.key().starts_with(&name))

@@ -4,6 +4,7 @@
 
 mod changes;
 mod contents;
+mod graves;
 mod holders;
 mod leavers;
 mod leaving;
@@ -45,6 +46,7 @@ pub fn plan(input: Input<'_>, verdicts: &Verdicts) -> Planned {
     draft.decide_leaving();
     draft.check_writes();
     draft.check_lists();
+    draft.check_graves();
     draft.find_holders();
     draft.add_writes();
     draft.add_swaps();

@@ -41,6 +41,9 @@ pub struct TypeRules {
     pub takes: Vec<Path>,
     /// How long its name stays taken after a delete.
     pub soft_delete: Option<String>,
+    /// The collection, under a subscription's providers, that lists those which are soft-deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deleted_list: Option<String>,
     /// Properties that make a PUT bring it back from soft delete.
     pub recover: BTreeMap<String, Json>,
     /// Collections of children to look through for foreign contents before it is deleted.
@@ -84,6 +87,7 @@ impl TypeRules {
         self.known_by_name |= row.known_by_name;
         self.on_delete = row.on_delete.or(self.on_delete.take());
         self.soft_delete = row.soft_delete.or(self.soft_delete.take());
+        self.deleted_list = row.deleted_list.or(self.deleted_list.take());
         self.delete_query.extend(row.delete_query);
         self.delete_before.extend(row.delete_before);
         self.takes.extend(row.takes);
