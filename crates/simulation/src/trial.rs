@@ -4,7 +4,7 @@ use tendon_engine::Status;
 use tendon_plan::{Action, LOCKS};
 use tendon_sandbox::LogEntry;
 
-use crate::estate::{Estate, GROUP, KEY, SECRET};
+use crate::estate::{Estate, GROUP, KEY};
 use crate::judge::{Verdict, require};
 use crate::scenario::{Mishaps, Scenario};
 use crate::world::{Live, Run, World};
@@ -97,10 +97,10 @@ impl Trial<'_> {
         // Without its secret a holder cannot be put back, and the run says so.
         let lacks_secret =
             last.outcome().is_some_and(|it| it.left.iter().any(|left| left.message.contains("secret")));
-        let uses = |estate: &Estate, word| estate.items.iter().any(|it| it.body.to_string().contains(word));
         let is_given = scenario.old.secret == scenario.last.secret
-            && uses(&scenario.last, SECRET)
-            && !uses(&scenario.old, KEY);
+            && !scenario.old.items.iter().any(|it| it.body.to_string().contains(KEY))
+            // Azure gives no secure parameter back, so a stack's holder is journalled only with one that was given again.
+            && (!scenario.is_native || scenario.old.secret == scenario.new.secret);
         if scenario.relapse.is_none() && (is_given || !lacks_secret) {
             writes.extend_from_slice(&last.writes[..undone]);
             self.world.judge_swaps(&before, &writes, recovered)?;

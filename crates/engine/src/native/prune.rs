@@ -6,27 +6,49 @@ use async_trait::async_trait;
 use serde_json::json;
 use tendon_arm::{Known, ResourceId};
 use tendon_diagnostics::Diagnostic;
-use tendon_plan::{ActionOnUnmanage, LOCKS, LOCKS_VERSION, Plan, Problem, State};
+use tendon_plan::{Action, ActionOnUnmanage, LOCKS, LOCKS_VERSION, Plan, Problem, State};
 
-use super::Native;
 use super::stack::{LiveStack, VERSION};
+use super::{Look, Native};
 use crate::run::Run;
 use crate::{Approval, Desire, Error, Event, Operator, Outcome, Status};
 
 const TAGS_VERSION: &str = "2021-04-01";
 
 impl Native<'_> {
-    /// Deletes those of `ids` that the stack no longer manages, as the direct driver would.
+    /// Those of `ids` that the stack no longer manages, and that hold nothing which it does.
+    pub(super) fn unmanaged(&self, ids: &BTreeSet<ResourceId>) -> BTreeSet<ResourceId> {
+        let managed = self.live.iter().flat_map(LiveStack::managed);
+        ids - &managed.flat_map(|id| id.ancestors().chain([id])).collect()
+    }
+
+    /// What an earlier run left to prune, with the leaving locks that would stop that.
+    pub(super) fn overdue(&self, look: &Look<'_>, leaving: &BTreeSet<ResourceId>) -> BTreeSet<ResourceId> {
+        let pending = self.pending();
+        let is_due = |id: &ResourceId| pending.contains(id) && !look.round.verdicts.declares(id);
+        let goes_with_parent =
+            |id: &ResourceId| look.children.contains(id) && id.parent().is_some_and(|it| is_due(&it));
+        let mut overdue = self
+            .unmanaged(&leaving.iter().filter(|id| is_due(id) || goes_with_parent(id)).cloned().collect());
+        let stops = |scope: ResourceId| {
+            overdue.iter().any(|id| *id == scope || id.is_within(&scope) || scope.is_within(id))
+        };
+        let removed = look.plan.changes.iter().filter(|it| it.action == Action::Delete).flat_map(|it| &it.id);
+        let locks: Vec<ResourceId> =
+            removed.filter(|id| id.is_type(LOCKS) && stops(id.scope())).cloned().collect();
+        overdue.extend(locks);
+        overdue
+    }
+
+    /// Deletes `ids` as the direct driver would.
     pub(super) async fn prune(
         &self,
         ids: &BTreeSet<ResourceId>,
         approved: &BTreeSet<ResourceId>,
         outcome: &mut Outcome,
     ) -> Result<(), Error> {
-        let managed = self.live.iter().flat_map(LiveStack::managed);
-        let needed: BTreeSet<ResourceId> = managed.flat_map(|id| id.ancestors().chain([id])).collect();
         let mut recorded = State { swaps: Vec::new(), ..outcome.state.clone() };
-        recorded.resources.retain(|id, _| ids.contains(id) && !needed.contains(id));
+        recorded.resources.retain(|id, _| ids.contains(id));
         if recorded.resources.is_empty() || outcome.status != Status::Done {
             return Ok(());
         }

@@ -76,17 +76,7 @@ impl<'a> Native<'a> {
             look.plan.changes.iter().flat_map(|it| it.removes()).cloned().collect();
         let mut leaving = doomed(&look.plan, &outcome.state);
         // The next write of the stack empties `detachedResources`, so an old prune is finished first.
-        let pending = self.pending();
-        let goes_with_parent = |id: &ResourceId| {
-            id.parent().is_some_and(|it| pending.contains(&it) && !look.round.verdicts.declares(&it))
-        };
-        let overdue: BTreeSet<ResourceId> = leaving
-            .iter()
-            .filter(|id| pending.contains(id) || (look.children.contains(id) && goes_with_parent(id)))
-            .filter(|id| !look.round.verdicts.declares(id))
-            .cloned()
-            .collect();
-        self.prune(&overdue, &approved, outcome).await?;
+        self.prune(&self.overdue(&look, &leaving), &approved, outcome).await?;
         for problem in &mut outcome.problems {
             problem
                 .notes
@@ -125,7 +115,7 @@ impl<'a> Native<'a> {
         if look.submits && outcome.status == Status::Done {
             self.review_lists(&look, &mut leaving, &mut outcome.state).await?;
         }
-        self.prune(&leaving, &approved, outcome).await?;
+        self.prune(&self.unmanaged(&leaving), &approved, outcome).await?;
         if outcome.status == Status::Done {
             self.finish().await?;
         }

@@ -27,14 +27,6 @@ fn user(subnet: &str) -> Json {
     after(interface("nic", subnet), &[NETWORK])
 }
 
-/// `network` in a module, under a condition that is known only once a new identity exists.
-fn deferred(network: Json) -> Json {
-    let inner = template([with(network, json!({"condition": "[not(empty(parameters('p')))]"}))]);
-    let inner = with(inner, json!({"parameters": {"p": {"type": "string"}}}));
-    let late = module("late", json!({"p": {"value": principal_of("worker")}}), inner);
-    template([identity("worker"), after(late, &["ManagedIdentity/userAssignedIdentities/worker"])])
-}
-
 #[test]
 fn a_child_that_would_be_detached_beside_a_list_stays_owned() {
     for by_mark in [true, false] {

@@ -269,3 +269,12 @@ fn a_holder_that_could_not_be_deleted_is_left_alone_by_the_undo() {
     assert_eq!(world.own_writes()[..2], ["DELETE a", "DELETE b"]);
     assert_eq!(world.names("diagnosticSettings"), ["a", "b"]);
 }
+
+#[test]
+fn a_leaving_lock_does_not_hold_up_a_prune_that_is_overdue() {
+    let world = World::with_stack(&template([identity("leaving")]));
+    let locked = lock("Authorization/locks/keep", "CanNotDelete");
+    assert_eq!(world.submit(&deferred(locked)).status, Status::Failed);
+    assert_done(world.submit(&template([identity("worker")])));
+    assert_eq!(world.own_writes()[..3], ["DELETE keep", "DELETE leaving", "PUT main"]);
+}

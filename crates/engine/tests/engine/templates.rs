@@ -64,6 +64,14 @@ pub fn module(name: &str, parameters: Json, inner: Json) -> Json {
     })
 }
 
+/// `resource` in a module, under a condition that is known only once the identity `worker` exists.
+pub fn deferred(resource: Json) -> Json {
+    let inner = template([with(resource, json!({"condition": "[not(empty(parameters('p')))]"}))]);
+    let inner = with(inner, json!({"parameters": {"p": {"type": "string"}}}));
+    let late = module("late", json!({"p": {"value": principal_of("worker")}}), inner);
+    template([identity("worker"), after(late, &["ManagedIdentity/userAssignedIdentities/worker"])])
+}
+
 pub fn identity(name: &str) -> Json {
     resource(&format!("ManagedIdentity/userAssignedIdentities/{name}"), Json::Null)
 }

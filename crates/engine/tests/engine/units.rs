@@ -106,13 +106,8 @@ fn what_is_in_the_way_of_two_swaps_goes_with_the_earlier() {
 
 #[test]
 fn a_holder_whose_key_may_be_wanted_by_something_deferred_waits_until_that_is_known() {
-    let condition = "[not(empty(parameters('p')))]";
-    let inner = template([with(grant(NEW, ALICE), json!({"condition": condition}))]);
-    let inner = with(inner, json!({"parameters": {"p": {"type": "string"}}}));
-    let late = module("late", json!({"p": {"value": principal_of("worker")}}), inner);
-    let late = after(late, &["ManagedIdentity/userAssignedIdentities/worker"]);
-    let next = template([grant(OLD, BOB), identity("worker"), late]);
-
+    let mut next = deferred(grant(NEW, ALICE));
+    next["resources"].as_array_mut().unwrap().push(grant(OLD, BOB));
     let world = World::with(&template([grant(OLD, ALICE)]));
     assert!(changes(&world.plan(&next)).contains(&format!("Replace {OLD}")));
     world.fail("PUT", "*/worker");
@@ -120,4 +115,23 @@ fn a_holder_whose_key_may_be_wanted_by_something_deferred_waits_until_that_is_kn
     assert_eq!(world.writes(), ["PUT worker!"]);
     world.heal();
     world.apply(&next);
+}
+
+#[test]
+fn a_holder_that_goes_with_what_it_uses_is_back_if_its_own_successor_fails() {
+    const FIREWALL: &str = "Network/networkSecurityGroups/nsg";
+    let estate = |region: &str, name: &str| {
+        let guard = json!({"properties": {"networkSecurityGroup": {"id": crate::world::id(FIREWALL)}}});
+        let guarded =
+            after(with(subnet(name, "10.0.1.0/24"), guard), &[FIREWALL, "Network/virtualNetworks/net"]);
+        template([
+            with(resource(FIREWALL, json!({})), json!({"location": region})),
+            network(json!({})),
+            guarded,
+        ])
+    };
+    let world = World::with(&estate("westeurope", "old"));
+    world.fail("PUT", "*/new");
+    assert_eq!(world.try_apply(&estate("northeurope", "new")).status, Status::Failed);
+    world.assert_settled(&estate("westeurope", "old"));
 }

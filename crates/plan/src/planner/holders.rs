@@ -27,8 +27,8 @@ pub(super) struct Block {
     pub yields_to: Option<ResourceId>,
     /// The node whose write moves the holder off the key, if it is still declared.
     pub moved_by: Option<usize>,
-    /// No key says that it is in the way: `--delete-first` names its type.
-    pub is_by_type: bool,
+    /// It holds no key of this write, so it ties the write to others only where they can be one step.
+    pub is_loose: bool,
     /// The write takes the whole of the holder's key, in the same place.
     pub takes_over: bool,
 }
@@ -46,7 +46,7 @@ impl Block {
             spare: None,
             yields_to: None,
             moved_by: None,
-            is_by_type: false,
+            is_loose: false,
             takes_over: false,
         }
     }

@@ -101,7 +101,7 @@ impl Draft<'_> {
         let pairs = holders.iter().map(|holder| (first_writer, holder));
         for (writer, holder) in pairs.chain(writers[1..].iter().map(|&writer| (writer, first_holder))) {
             let reason = format!("`{}` is leaving, and `--delete-first` names its type", holder.name());
-            self.blocks.push(Block { is_by_type: true, ..Block::new(writer, holder, reason, Cost::Gap) });
+            self.blocks.push(Block { is_loose: true, ..Block::new(writer, holder, reason, Cost::Gap) });
         }
     }
 

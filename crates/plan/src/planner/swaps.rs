@@ -2,7 +2,7 @@
 //!
 //! If any of them fails, all are undone and every holder is put back.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use tendon_arm::ResourceId;
 use tendon_expand::NodeKind;
@@ -24,20 +24,21 @@ impl Draft<'_> {
         let mut blocks = std::mem::take(&mut self.blocks);
         blocks.retain(|block| !self.deferred.contains_key(&block.writer));
         // A holder that the template moves off the key goes first, where the order allows it.
-        let (ordered, blocks): (Vec<_>, Vec<_>) = blocks.into_iter().partition(|block| {
+        let (ordered, mut blocks): (Vec<_>, Vec<_>) = blocks.into_iter().partition(|block| {
             block.moved_by.is_some_and(|node| self.order.try_require(node, block.writer, Why::FreesKey))
         });
         if blocks.is_empty() {
             return;
         }
 
+        let referrers = self.referrers();
+        blocks.extend(self.holders_that_hang(&blocks, &referrers));
         let mut units = self.form_units(blocks, ordered);
         units.iter().for_each(|unit| self.join(unit));
         // What is in the way of two swaps goes with the earlier.
         let mut rank = vec![0; self.order.vertices.len()];
         self.order.sorted().into_iter().enumerate().for_each(|(place, vertex)| rank[vertex] = place);
         units.sort_by_key(|unit| rank[unit.writes[0]]);
-        let referrers = self.referrers();
         for unit in &units {
             self.await_takers(unit);
             let host = unit.writes[0];
@@ -53,6 +54,22 @@ impl Draft<'_> {
             vertex.operations.splice(..0, operations);
         }
         self.blocks = units.into_iter().flat_map(|unit| unit.blocks).collect();
+    }
+
+    /// A leaving holder that uses another is deleted with that one, so its successor joins that swap.
+    fn holders_that_hang(&self, blocks: &[Block], referrers: &Referrers) -> Vec<Block> {
+        let deleting = || blocks.iter().filter(|block| block.spare.is_none());
+        let holders: HashSet<&ResourceId> = deleting().map(|block| &block.holder).collect();
+        let goes = |id: &&ResourceId| holders.contains(id) && self.leaving.get(id) == Some(&Leaving::Delete);
+        let pinned = deleting().filter(|block| self.input.rules(&block.holder).pinned);
+        let hanging = pinned.flat_map(|block| {
+            let users = referrers.get(&block.holder).into_iter().flatten().filter(goes);
+            users.map(|user| Block {
+                is_loose: true,
+                ..Block::new(block.writer, user, block.reason.clone(), Cost::Gap)
+            })
+        });
+        hanging.collect()
     }
 
     /// A deferred resource may want a key that the swap's writes do not take over, so it is learned first.

@@ -57,7 +57,7 @@ impl Draft<'_> {
             }
             units = self.units_of(units.into_iter().flat_map(|unit| unit.blocks).chain(races).collect());
         }
-        if units.iter().any(|unit| !unit.is_whole() && unit.blocks.iter().any(|block| block.is_by_type)) {
+        if units.iter().any(|unit| !unit.is_whole() && unit.blocks.iter().any(|block| block.is_loose)) {
             let blocks = units.into_iter().flat_map(|unit| self.loosen(unit)).collect();
             units = self.units_of(blocks);
         }
@@ -121,16 +121,16 @@ impl Draft<'_> {
         can_be_undone && is_plain && !(carries_holder || rules.expires || rules.additive || id.is_type(LOCKS))
     }
 
-    /// Where `--delete-first` ties writes that cannot be one step, a holder goes with the write that takes
-    /// its key. Only those that no key explains go before the first write.
+    /// Where loose blocks tie writes that cannot be one step, a holder goes with the write that takes its
+    /// key. Only those that no key explains go before the first write.
     fn loosen(&mut self, unit: Unit) -> Vec<Block> {
         if unit.is_whole() {
             return unit.blocks;
         }
-        let (by_type, mut blocks): (Vec<_>, Vec<_>) = unit.blocks.into_iter().partition(|it| it.is_by_type);
+        let (loose, mut blocks): (Vec<_>, Vec<_>) = unit.blocks.into_iter().partition(|it| it.is_loose);
         let mut first_writers: HashMap<ResourceId, usize> = HashMap::new();
         let keyed: HashSet<ResourceId> = blocks.iter().map(|block| block.holder.clone()).collect();
-        for block in by_type {
+        for block in loose {
             match first_writers.get(&block.holder) {
                 Some(&first) => _ = self.order.try_require(first, block.writer, Why::FreesKey),
                 None => {
