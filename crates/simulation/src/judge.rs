@@ -192,6 +192,27 @@ impl World<'_> {
         Ok(())
     }
 
+    /// Azure refuses no write of a calm run for good. `before` is what it held when the run began.
+    pub fn judge_refusals(&self, run: &Run, before: &Live, is_refused_now: bool) -> Verdict {
+        let is_final = |write: &&LogEntry| {
+            let mut same_path = run.writes.iter().filter(|other| other.path == write.path);
+            let is_first = same_path.clone().next().is_some_and(|first| first.method == write.method);
+            // A DELETE is sent even for what looks gone. Its refusal means nothing if that is so.
+            let lacks = |live: &Live| !live.keys().any(|id| id.as_str() == write.path);
+            let is_gone = write.method == "DELETE" && (lacks(&run.live) || (is_first && lacks(before)));
+            !is_gone
+                && same_path.rfind(|other| other.method == write.method).is_some_and(LogEntry::is_refused)
+        };
+        // A deployment stack has no rounds: what its deployment brings to light, only the next plan refuses.
+        let is_learned_late = self.scenario.is_native && run.has_deferred() && is_refused_now;
+        // Under a lock that stays, the undo of an open swap cannot take a write back. The run says so.
+        let is_locked_in =
+            run.outcome().is_some_and(|it| it.left.iter().any(|left| left.message.contains("ScopeLocked")));
+        let planned = run.writes[if is_locked_in { run.recovery().0 } else { 0 }..].iter();
+        let refused = planned.filter(|write| !(write.inner && is_learned_late)).find(is_final);
+        require("Azure refuses nothing that the plan could foresee", refused)
+    }
+
     /// A rollback that reports nothing left has left nothing.
     pub fn judge_rollback(&self, run: &Run, before: &Live) -> Verdict {
         if !run.outcome().is_some_and(|it| it.status == Status::RolledBack && it.left.is_empty()) {

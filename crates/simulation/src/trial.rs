@@ -89,8 +89,7 @@ impl Trial<'_> {
         }
         let found = self.live.clone();
         let last = self.apply("recovery", Some(&scenario.last), &calm).await?;
-        let (undone, recovered) =
-            last.recovered.as_ref().map_or((last.writes.len(), &last.live), |(it, live)| (*it, live));
+        let (undone, recovered) = last.recovery();
         if undone > 0 {
             self.report.count("recoveries that undid a swap");
         }
@@ -99,7 +98,7 @@ impl Trial<'_> {
             last.outcome().is_some_and(|it| it.left.iter().any(|left| left.message.contains("secret")));
         let is_given = scenario.old.secret == scenario.last.secret
             && !scenario.old.items.iter().any(|it| it.body.to_string().contains(KEY))
-            // Azure gives no secure parameter back, so a stack's holder is journalled only with one that was given again.
+            // A stack gives no secure parameter back, so a holder is journalled only with one that was given again.
             && (!scenario.is_native || scenario.old.secret == scenario.new.secret);
         if scenario.relapse.is_none() && (is_given || !lacks_secret) {
             writes.extend_from_slice(&last.writes[..undone]);
@@ -136,31 +135,10 @@ impl Trial<'_> {
         if last.writes.iter().any(is_hidden) {
             return Ok(());
         }
-        let is_final = |write: &&LogEntry| {
-            let is_same = |other: &&LogEntry| other.path == write.path && other.method == write.method;
-            // A DELETE is sent even for what looks gone. Its refusal means nothing if that is so.
-            let lacks = |live: &Live| !live.keys().any(|id| id.as_str() == write.path);
-            let is_first =
-                last.writes.iter().find(|it| it.path == write.path).is_some_and(|it| it.method == "DELETE");
-            let is_gone = write.method == "DELETE" && (lacks(&last.live) || (is_first && lacks(found)));
-            last.writes.iter().rfind(is_same).is_some_and(LogEntry::is_refused) && !is_gone
-        };
         let (plan, writes) = self.world.plan(&scenario.last).await;
         require("a plan writes nothing", writes.first())?;
         let plan = plan.map_err(|error| ("a valid template is planned", error.to_string()))?;
-        // A deployment stack has no rounds: what its own deployment brings to light, only the next plan refuses.
-        let is_learned_late = scenario.is_native
-            && !plan.refusals.is_empty()
-            && last
-                .outcome()
-                .is_some_and(|it| it.rounds[0].changes.iter().any(|it| it.action == Action::Deferred));
-        // Under a lock that stays, the undo of an open swap cannot take a write back. The run says so.
-        let is_locked_in =
-            last.outcome().is_some_and(|it| it.left.iter().any(|it| it.message.contains("ScopeLocked")));
-        let undone = last.recovered.as_ref().map_or(last.writes.len(), |(undone, _)| *undone);
-        let planned = last.writes[if is_locked_in { undone } else { 0 }..].iter();
-        let refused = planned.filter(|write| !(write.inner && is_learned_late)).find(is_final);
-        require("Azure refuses nothing that the plan could foresee", refused)?;
+        self.world.judge_refusals(&last, found, !plan.refusals.is_empty())?;
         if last.status() == Some(Status::Done) {
             self.world.judge_result(Some(&scenario.last), &last.live)?;
             let change = plan.changes.iter().find(|change| change.action != Action::None);
@@ -178,10 +156,7 @@ impl Trial<'_> {
             );
         }
         // A refusal that turns on a runtime value comes in a later round.
-        let has_cause = !plan.refusals.is_empty()
-            || last
-                .outcome()
-                .is_some_and(|it| it.rounds[0].changes.iter().any(|it| it.action == Action::Deferred));
+        let has_cause = !plan.refusals.is_empty() || last.has_deferred();
         require("a calm run gets through or is refused", (!has_cause).then_some("the recovery"))?;
         if scenario.options.protect.is_empty() && scenario.options.retain.is_empty() {
             // The stack must still know all that it made.

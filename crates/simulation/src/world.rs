@@ -56,6 +56,15 @@ impl Run {
     pub fn status(&self) -> Option<Status> {
         self.outcome().map(|outcome| outcome.status)
     }
+
+    /// How many of the writes came before the plan, and what Azure held after those.
+    pub fn recovery(&self) -> (usize, &Live) {
+        self.recovered.as_ref().map_or((self.writes.len(), &self.live), |(undone, live)| (*undone, live))
+    }
+
+    pub fn has_deferred(&self) -> bool {
+        self.outcome().is_some_and(|it| it.rounds[0].changes.iter().any(|it| it.action == Action::Deferred))
+    }
 }
 
 /// Approves all, and looks at Azure between the recovery and the plan.

@@ -122,16 +122,20 @@ fn a_holder_that_goes_with_what_it_uses_is_back_if_its_own_successor_fails() {
     const FIREWALL: &str = "Network/networkSecurityGroups/nsg";
     let estate = |region: &str, name: &str| {
         let guard = json!({"properties": {"networkSecurityGroup": {"id": crate::world::id(FIREWALL)}}});
-        let guarded =
-            after(with(subnet(name, "10.0.1.0/24"), guard), &[FIREWALL, "Network/virtualNetworks/net"]);
+        let guarded = after(with(subnet(name, "10.0.1.0/24"), guard), &["Network/virtualNetworks/net"]);
         template([
-            with(resource(FIREWALL, json!({})), json!({"location": region})),
             network(json!({})),
             guarded,
+            with(resource(FIREWALL, json!({})), json!({"location": region})),
         ])
     };
     let world = World::with(&estate("westeurope", "old"));
     world.fail("PUT", "*/new");
     assert_eq!(world.try_apply(&estate("northeurope", "new")).status, Status::Failed);
     world.assert_settled(&estate("westeurope", "old"));
+    world.heal();
+    assert_eq!(
+        world.apply(&estate("northeurope", "new")),
+        ["DELETE old", "DELETE nsg", "PUT nsg", "PUT new"]
+    );
 }

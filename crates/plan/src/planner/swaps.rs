@@ -5,7 +5,7 @@
 use std::collections::{HashMap, HashSet};
 
 use tendon_arm::ResourceId;
-use tendon_expand::NodeKind;
+use tendon_expand::{Deferred, NodeKind};
 
 use super::holders::Block;
 use super::leaving::Leaving;
@@ -56,36 +56,40 @@ impl Draft<'_> {
         self.blocks = units.into_iter().flat_map(|unit| unit.blocks).collect();
     }
 
-    /// A leaving holder that uses another is deleted with that one, so its successor joins that swap.
-    fn holders_that_hang(&self, blocks: &[Block], referrers: &Referrers) -> Vec<Block> {
+    /// A leaving holder that uses another is deleted with that one, so its successor joins that swap, last.
+    fn holders_that_hang(&mut self, blocks: &[Block], referrers: &Referrers) -> Vec<Block> {
         let deleting = || blocks.iter().filter(|block| block.spare.is_none());
-        let holders: HashSet<&ResourceId> = deleting().map(|block| &block.holder).collect();
-        let goes = |id: &&ResourceId| holders.contains(id) && self.leaving.get(id) == Some(&Leaving::Delete);
-        let pinned = deleting().filter(|block| self.input.rules(&block.holder).pinned);
-        let hanging = pinned.flat_map(|block| {
-            let users = referrers.get(&block.holder).into_iter().flatten().filter(goes);
-            users.map(|user| Block {
-                is_loose: true,
-                ..Block::new(block.writer, user, block.reason.clone(), Cost::Gap)
-            })
-        });
-        hanging.collect()
+        let leaving = deleting().filter(|block| self.leaving.get(&block.holder) == Some(&Leaving::Delete));
+        let successors: HashMap<&ResourceId, usize> = leaving.map(|it| (&it.holder, it.writer)).collect();
+        let mut hanging = Vec::new();
+        for block in deleting().filter(|block| self.input.rules(&block.holder).pinned) {
+            let users = referrers.get(&block.holder).into_iter().flatten();
+            for (user, &successor) in users.filter_map(|user| successors.get_key_value(user)) {
+                if self.order.try_require(block.writer, successor, Why::FreesKey) {
+                    let tie = Block::new(block.writer, user, block.reason.clone(), Cost::Gap);
+                    hanging.push(Block { is_loose: true, ..tie });
+                }
+            }
+        }
+        hanging
     }
 
     /// A deferred resource may want a key that the swap's writes do not take over, so it is learned first.
     fn await_takers(&mut self, unit: &Unit) {
         let input = self.input;
-        let is_let_go = |holder: &ResourceId| {
-            input.options.collision_rules().any(|rule| rule.limit.is_none() && rule.applies_to(holder))
-                && !unit.blocks.iter().any(|it| it.holder == *holder && (it.takes_over || it.spare.is_some()))
+        let lasting = unit.blocks.iter().filter(|block| block.takes_over || block.spare.is_some());
+        let lasting: HashSet<&ResourceId> = lasting.map(|block| &block.holder).collect();
+        let has_key = |id: &&ResourceId| {
+            input.options.collision_rules().any(|it| it.limit.is_none() && it.applies_to(id))
         };
-        for &node in &self.vague {
-            let NodeKind::Deferred(deferred) = &input.graph.nodes[node].kind else { continue };
-            let may_be = |holder: &ResourceId| {
-                holder.is_type(&deferred.resource_type)
-                    || deferred.resource_type.eq_ignore_ascii_case(DEPLOYMENTS)
-            };
-            if unit.blocks.iter().any(|block| may_be(&block.holder) && is_let_go(&block.holder)) {
+        let let_go = unit.blocks.iter().map(|block| &block.holder).filter(|id| !lasting.contains(id));
+        let types: HashSet<String> =
+            let_go.filter(has_key).map(|id| id.resource_type().to_lowercase()).collect();
+        for &node in self.vague.iter().filter(|_| !types.is_empty()) {
+            if let NodeKind::Deferred(Deferred { resource_type, .. }) = &input.graph.nodes[node].kind
+                && (types.contains(&resource_type.to_lowercase())
+                    || resource_type.eq_ignore_ascii_case(DEPLOYMENTS))
+            {
                 self.order.wish_last(node, unit.writes[0], Why::Unresolved);
             }
         }

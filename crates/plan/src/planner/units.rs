@@ -43,19 +43,10 @@ impl Unit {
 
 impl Draft<'_> {
     /// The holders of `ordered` move off their keys in time.
-    pub(super) fn form_units(&mut self, blocks: Vec<Block>, mut ordered: Vec<Block>) -> Vec<Unit> {
+    pub(super) fn form_units(&mut self, blocks: Vec<Block>, ordered: Vec<Block>) -> Vec<Unit> {
         let mut units = self.units_of(blocks);
-        // A stack writes in no order. Outside a swap, a second try gets a moved holder's key to its taker.
-        // Inside one, a failure undoes the move, or finds the key taken.
-        while self.input.options.by_stack {
-            let swapped: HashSet<usize> = units.iter().flat_map(|unit| unit.writes.clone()).collect();
-            let moves_in_swap =
-                |block: &mut Block| block.moved_by.is_some_and(|node| swapped.contains(&node));
-            let races: Vec<Block> = ordered.extract_if(.., moves_in_swap).collect();
-            if races.is_empty() {
-                break;
-            }
-            units = self.units_of(units.into_iter().flat_map(|unit| unit.blocks).chain(races).collect());
+        if self.input.options.by_stack {
+            units = self.with_races(units, ordered);
         }
         if units.iter().any(|unit| !unit.is_whole() && unit.blocks.iter().any(|block| block.is_loose)) {
             let blocks = units.into_iter().flat_map(|unit| self.loosen(unit)).collect();
@@ -63,6 +54,19 @@ impl Draft<'_> {
         }
         units.retain(|unit| self.may_run(unit));
         units
+    }
+
+    /// A stack writes in no order. Outside a swap, a second try gets a moved holder's key to its taker.
+    /// Inside one, a failure undoes the move or finds the key taken, so that holder makes room like any other.
+    fn with_races(&self, units: Vec<Unit>, mut ordered: Vec<Block>) -> Vec<Unit> {
+        let swapped: HashSet<usize> = units.iter().flat_map(|unit| unit.writes.clone()).collect();
+        let moves_in_swap = |block: &mut Block| block.moved_by.is_some_and(|node| swapped.contains(&node));
+        let races: Vec<Block> = ordered.extract_if(.., moves_in_swap).collect();
+        if races.is_empty() {
+            return units;
+        }
+        let blocks = units.into_iter().flat_map(|unit| unit.blocks).chain(races);
+        self.with_races(self.units_of(blocks.collect()), ordered)
     }
 
     fn units_of(&self, blocks: Vec<Block>) -> Vec<Unit> {
