@@ -204,12 +204,21 @@ impl World<'_> {
                 && same_path.rfind(|other| other.method == write.method).is_some_and(LogEntry::is_refused)
         };
         // A deployment stack has no rounds: what its deployment brings to light, only the next plan refuses.
-        let is_learned_late = self.scenario.is_native && run.has_deferred() && is_refused_now;
+        let is_learned_late = |write: &LogEntry| write.inner && run.has_deferred();
+        // No list call shows a foreign setting that has outlived its target, until the target is back.
+        let is_haunted = |write: &LogEntry| {
+            let mut orphans = self.foreign.keys().filter(|id| {
+                id.collection().ends_with("diagnosticSettings") && !before.contains_key(&id.scope())
+            });
+            orphans.any(|id| write.path.to_lowercase().starts_with(&id.collection().to_lowercase()))
+        };
         // Under a lock that stays, the undo of an open swap cannot take a write back. The run says so.
         let is_locked_in =
             run.outcome().is_some_and(|it| it.left.iter().any(|left| left.message.contains("ScopeLocked")));
         let planned = run.writes[if is_locked_in { run.recovery().0 } else { 0 }..].iter();
-        let refused = planned.filter(|write| !(write.inner && is_learned_late)).find(is_final);
+        let refused = planned
+            .filter(|write| !(is_refused_now && (is_learned_late(write) || is_haunted(write))))
+            .find(is_final);
         require("Azure refuses nothing that the plan could foresee", refused)
     }
 
@@ -218,8 +227,13 @@ impl World<'_> {
         if !run.outcome().is_some_and(|it| it.status == Status::RolledBack && it.left.is_empty()) {
             return Ok(());
         }
+        // A lagging replica still shows what someone has just deleted, and an undo then puts that back.
+        let is_stale = |id: &ResourceId| {
+            self.scenario.vanished.as_ref() == Some(id) && !self.scenario.latency.replication.is_zero()
+        };
         let essence = |live: &Live| -> BTreeSet<String> {
             live.iter()
+                .filter(|(id, _)| !is_stale(id))
                 .map(|(id, body)| format!("{} {} {:?}", id.key(), body["tags"], keys(id, body)))
                 .collect()
         };

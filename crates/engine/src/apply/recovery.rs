@@ -5,7 +5,7 @@
 
 use tendon_diagnostics::Diagnostic;
 use tendon_expand::Graph;
-use tendon_plan::{Prior, Problem, Swap, Verdicts};
+use tendon_plan::{Problem, Swap, Verdicts};
 use tendon_ports::ArmError;
 
 use super::undo::Certainty;
@@ -48,13 +48,14 @@ impl Run<'_> {
         Ok(journal.flush().await?)
     }
 
-    /// Settles swaps whose writes were left to a deployment that failed. Gives what could not be undone.
-    pub async fn settle(&self, swaps: &[Swap], journal: &Ledger<'_>) -> Vec<Problem> {
+    /// Settles swaps whose writes were left to a deployment that failed, or was never sent.
+    /// Gives what could not be undone.
+    pub async fn settle(&self, swaps: &[Swap], journal: &Ledger<'_>, was_sent: bool) -> Vec<Problem> {
         let mut left = Vec::new();
         for swap in swaps.iter().rev() {
             match self.has_landed(swap).await {
-                Ok(true) => self.close(swap, journal),
-                Ok(false) | Err(_) => left.extend(self.put_back(swap, journal).await),
+                Ok(true) if was_sent => self.close(swap, journal),
+                Ok(_) | Err(_) => left.extend(self.put_back(swap, journal).await),
             }
         }
         left
@@ -82,9 +83,9 @@ impl Run<'_> {
             self.refresh(&prior.id, Some(prior.api_version.as_str()).filter(|it| !it.is_empty())).await?;
         }
         Ok(self.with_input(&Graph::default(), |input| {
-            let is_there =
-                |write: &Prior| write.goal.as_ref().is_some_and(|goal| input.holds(&write.id, goal));
-            !swap.writes.is_empty() && swap.writes.iter().all(is_there)
+            swap.writes
+                .iter()
+                .all(|write| write.goal.as_ref().is_some_and(|goal| input.holds(&write.id, goal)))
         }))
     }
 }

@@ -1,7 +1,8 @@
 //! The first half of swaps whose writes a deployment stack makes.
 
+use tendon_arm::ResourceId;
 use tendon_expand::NodeKind;
-use tendon_plan::{Operation, Prior, Problem, Step, Swap};
+use tendon_plan::{LOCKS, Operation, Prior, Problem, Step, StepKind, Swap};
 use tendon_ports::Failure;
 
 use super::prepare::{Call, Halt};
@@ -63,7 +64,16 @@ impl Run<'_> {
     }
 
     fn writes_of(&self, round: &Round, step: &Step, calls: &[Call]) -> Vec<Prior> {
-        let writes = step.operations.iter().filter_map(|operation| {
+        // A lock that is lifted has done its part once its successor on the same scope stands.
+        let lifted = step.operations.first().map(Operation::id).filter(|_| step.kind == StepKind::Delete);
+        let succeeds = |id: &ResourceId| {
+            id.is_type(LOCKS)
+                && self.observed.borrow().is_absent(id)
+                && lifted.is_some_and(|it| it.scope() == id.scope())
+        };
+        let all = round.plan.steps.iter().filter(|_| lifted.is_some()).flat_map(|step| &step.operations);
+        let successors = all.filter(|operation| succeeds(operation.id()));
+        let writes = step.operations.iter().chain(successors).filter_map(|operation| {
             let Operation::Put(write) = operation else { return None };
             let NodeKind::Resource(desired) = &round.graph.nodes[round.timing.position(&write.node)?].kind
             else {

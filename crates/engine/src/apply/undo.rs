@@ -2,8 +2,9 @@
 
 use tendon_arm::{Json, Known};
 use tendon_expand::Graph;
-use tendon_plan::{Prior, Problem, Recorded, Removal, Rules, Swap};
+use tendon_plan::{LOCKS, Prior, Problem, Recorded, Removal, Rules, Swap};
 
+use super::relock::lifts_lock;
 use crate::run::Run;
 use crate::{Event, Status};
 
@@ -102,8 +103,11 @@ impl Run<'_> {
     }
 
     /// Undoes the run's steps in reverse order, but for those that the plan marked irreversible.
-    pub(super) async fn roll_back(&self, changed: Vec<Swap>, left: &mut Vec<Problem>) -> Status {
+    pub(super) async fn roll_back(&self, mut changed: Vec<Swap>, left: &mut Vec<Problem>) -> Status {
         let mut status = Status::RolledBack;
+        // A lock would stop the other undos, so new ones go first and lifted ones come back last.
+        let is_new_lock = |prior: &Prior| prior.id.is_type(LOCKS) && prior.body.is_none();
+        changed.sort_by_key(|swap| (!lifts_lock(swap), swap.writes.iter().any(is_new_lock)));
         for swap in changed.into_iter().rev() {
             if let Some(problem) = self.irreversible(&swap) {
                 left.push(problem);

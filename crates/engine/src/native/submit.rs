@@ -149,7 +149,7 @@ impl<'a> Native<'a> {
         let early: Vec<_> =
             early_steps(&round.plan).into_iter().map(|step| &round.plan.steps[step]).collect();
         let mut swaps = Vec::new();
-        let mut gap_began = None;
+        let (mut gap_began, mut was_sent) = (None, false);
         let written = async {
             run.create_group().await?;
             if !early.is_empty() {
@@ -158,6 +158,7 @@ impl<'a> Native<'a> {
                 gap_began = Some(self.elapsed_ms());
             }
             run.make_room(round, &early, &self.local, &mut swaps).await?;
+            was_sent = true;
             self.engine
                 .arm
                 .put(&self.id, VERSION, &body)
@@ -176,7 +177,7 @@ impl<'a> Native<'a> {
             }
             Err(problem) => {
                 self.live = LiveStack::read(&*self.engine.arm, &self.id).await.unwrap_or(self.live.take());
-                let left = run.settle(&swaps, &self.local).await;
+                let left = run.settle(&swaps, &self.local, was_sent).await;
                 (status, outcome.status) = match () {
                     () if !left.is_empty() => (StepStatus::Stuck, Status::Stuck),
                     () if swaps.is_empty() => (StepStatus::Failed, Status::Failed),

@@ -330,3 +330,26 @@ fn a_plan_says_that_a_lock_would_stop_the_rollback_of_a_create() {
     let plan = World::with(&template([locked.clone()])).plan(&template([locked, identity("new")]));
     assert_eq!(plan.changes[1].irreversible.as_deref(), Some("lock `keep` would stop its delete"));
 }
+
+#[test]
+fn what_holds_a_retained_resource_stays_while_something_is_deferred() {
+    let scoped =
+        format!("Storage/storageAccounts/data/providers/Microsoft.Authorization/roleAssignments/{OLD}");
+    let mut world =
+        World::with(&template([storage("data"), resource(&scoped, grant(OLD, BOB)["properties"].clone())]));
+    world.options.retain = vec![OLD.to_owned().into()];
+    world.apply(&template(deferred_grant()));
+    assert_eq!(world.names("storageAccounts"), ["data"]);
+}
+
+#[test]
+fn a_rollback_takes_a_new_lock_away_first() {
+    let mut world = World::new();
+    world.options.on_failure = OnFailure::Rollback;
+    world.fail("PUT", "*/fails");
+    let made = after(identity("made"), &["Authorization/locks/keep"]);
+    let fails = after(identity("fails"), &["ManagedIdentity/userAssignedIdentities/made"]);
+    let outcome = world.try_apply(&template([lock("Authorization/locks/keep", "CanNotDelete"), made, fails]));
+    assert_eq!(outcome.status, Status::RolledBack);
+    assert_order(&world.writes(), &["DELETE keep", "DELETE made"]);
+}

@@ -278,3 +278,18 @@ fn a_leaving_lock_does_not_hold_up_a_prune_that_is_overdue() {
     assert_done(world.submit(&template([identity("worker")])));
     assert_eq!(world.own_writes()[..3], ["DELETE keep", "DELETE leaving", "PUT main"]);
 }
+
+#[test]
+fn a_lifted_lock_comes_back_if_the_deployment_fails_before_its_successor() {
+    let locked = |name: &str, assignment| {
+        let lock = lock(&format!("Authorization/locks/{name}"), "CanNotDelete");
+        template([grant(assignment, ALICE), with(lock, json!({"dependsOn": [assignment]}))])
+    };
+    let world = World::with_stack(&locked("old", OLD));
+    world.fail("PUT", &format!("*/{NEW}"));
+    assert_eq!(world.submit(&locked("new", NEW)).status, Status::Failed);
+    assert_eq!(
+        (world.names("locks"), world.names("roleAssignments")),
+        (vec!["old".into()], vec![OLD.into()])
+    );
+}

@@ -93,15 +93,25 @@ fn delete_first_for_locks_sets_the_new_lock_after_the_deletes_that_it_would_stop
     assert_eq!(world.apply(&template([locked("new")])), ["DELETE old", "DELETE leaving", "PUT new"]);
 }
 
-#[test]
-fn what_is_in_the_way_of_two_swaps_goes_with_the_earlier() {
-    let scoped = format!("Storage/storageAccounts/data/providers/Microsoft.{}", assignment(NEW));
-    let scoped = resource(&scoped, grant(NEW, BOB)["properties"].clone());
-    let mut world = World::with(&template([storage("data"), scoped, grant(OLD, ALICE)]));
+/// The writes that replace a locked storage account, while a swap takes the name of an assignment on it.
+fn replace_beside_swap(account_waits_for: &[&str]) -> Vec<String> {
+    let on_account = |path: &str| format!("Storage/storageAccounts/data/providers/Microsoft.{path}");
+    let scoped = resource(&on_account(&assignment(NEW)), grant(NEW, BOB)["properties"].clone());
+    let locked = lock(&on_account("Authorization/locks/keep"), "CanNotDelete");
+    let mut world = World::with(&template([storage("data"), scoped, locked, grant(OLD, ALICE)]));
     world.options.replace = vec![crate::world::id("Storage/storageAccounts/data")];
-    let moved = with(after(storage("data"), &[&assignment(NEW)]), json!({"location": "northeurope"}));
-    let writes = world.apply(&template([grant(NEW, ALICE), moved]));
-    assert_order(&writes, &[&format!("DELETE {NEW}"), &format!("PUT {NEW}"), "DELETE data"]);
+    let moved = with(after(storage("data"), account_waits_for), json!({"location": "northeurope"}));
+    world.apply(&template([grant(NEW, ALICE), moved]))
+}
+
+#[test]
+fn a_holder_inside_a_replaced_resource_goes_with_that_unless_it_is_needed_earlier() {
+    let (deleted, written) = (format!("DELETE {NEW}"), format!("PUT {NEW}"));
+    assert_order(&replace_beside_swap(&[]), &["DELETE keep", &deleted, "DELETE data", &written]);
+    assert_order(
+        &replace_beside_swap(&[&assignment(NEW)]),
+        &["DELETE keep", &deleted, &written, "DELETE data"],
+    );
 }
 
 #[test]

@@ -54,7 +54,8 @@ impl Draft<'_> {
                 fate = Leaving::Undecided(if let Leaving::Detach(why) = fate { Some(why) } else { None });
             }
             // What its parent now lists refers only to what the parent's body says.
-            if matches!(fate, Leaving::Detach(_)) && !input.observed.is_absent(id) && !self.is_listed(id) {
+            let stays = matches!(fate, Leaving::Detach(_) | Leaving::Undecided(Some(_)));
+            if stays && !input.observed.is_absent(id) && !self.is_listed(id) {
                 staying.push(id.clone());
             }
             self.leaving.insert(id.clone(), fate);

@@ -99,6 +99,13 @@ impl Draft<'_> {
             if let Some(lock) = over.find(|lock| !self.leaving.get(lock).is_some_and(Leaving::is_deleted)) {
                 self.locked.insert(touch.target.clone(), lock.clone());
             }
+            // A swap that fails must be able to delete what it has written.
+            if self.order.vertices[touch.vertex].kind == Some(StepKind::Swap) {
+                for lock in coming.stopping(&touch.target, true) {
+                    let (node, _) = self.verdicts.next_write(lock).expect("it is pending");
+                    self.order.wish_last(touch.vertex, self.vertex(node), Why::NewLock);
+                }
+            }
             let present = live.stopping(&touch.target, touch.is_delete());
             for lock in &present {
                 self.pass(lock, touch, &mut early);
@@ -254,7 +261,7 @@ impl Draft<'_> {
         );
     }
 
-    /// A leaving lock that blocks a write goes before it, instead of with the pruning.
+    /// A leaving lock that blocks a write goes before it, instead of with the pruning or with a later swap.
     fn lift_early(
         &mut self,
         lock: &ResourceId,
@@ -262,13 +269,16 @@ impl Draft<'_> {
         touch: &Touch,
         early: &mut HashMap<ResourceId, usize>,
     ) {
-        if self.order.vertices[vertex].kind == Some(StepKind::Swap) {
-            return self.order.wish(vertex, touch.vertex, Why::Lock);
+        let is_in_swap =
+            self.order.vertices[vertex].kind == Some(StepKind::Swap) && !early.contains_key(lock);
+        if is_in_swap && (vertex == touch.vertex || self.order.try_require(vertex, touch.vertex, Why::Lock)) {
+            return;
         }
         let lifted = *early.entry(lock.clone()).or_insert_with(|| {
             let pruning = &mut self.order.vertices[vertex];
-            let (kind, operations) = (pruning.kind.take(), std::mem::take(&mut pruning.operations));
-            let lifted = self.order.add(kind, operations);
+            let operations = pruning.operations.extract_if(.., |it| it.id() == lock).collect();
+            pruning.kind = pruning.kind.filter(|_| !pruning.operations.is_empty());
+            let lifted = self.order.add(Some(StepKind::Delete), operations);
             self.order.require(lifted, vertex, Why::Lock);
             lifted
         });

@@ -14,7 +14,7 @@ use super::{Draft, named};
 use crate::body::references;
 use crate::input::within;
 use crate::timing::DEPLOYMENTS;
-use crate::{Cost, OnConflict, Operation, Problem, Removal, StepKind, Why};
+use crate::{Cost, OnConflict, Operation, Problem, Removal, StepKind, Verdict, Why};
 
 /// Recorded resources, by what they refer to.
 type Referrers = HashMap<ResourceId, Vec<ResourceId>>;
@@ -31,6 +31,13 @@ impl Draft<'_> {
             return;
         }
 
+        // A holder inside a replaced resource goes with that, if it can, so that it is not missed for longer.
+        for block in &blocks {
+            let writes = block.holder.ancestors().filter_map(|outer| self.verdicts.next_write(&outer));
+            for (node, _) in writes.filter(|(_, verdict)| matches!(verdict, Verdict::Replace { .. })) {
+                self.order.try_require(node, block.writer, Why::FreesKey);
+            }
+        }
         let referrers = self.referrers();
         blocks.extend(self.holders_that_hang(&blocks, &referrers));
         let mut units = self.form_units(blocks, ordered);
