@@ -70,9 +70,13 @@ impl Native<'_> {
         state: &mut State,
     ) -> Result<(), Error> {
         let is_pinned_child = |id: &&ResourceId| id.is_child() && Rules::built_in().of(id).pinned;
-        let unlisted = look.unlisted();
+        let mut unplanned = look.unlisted();
+        look.run.with_input(&look.round.graph, |input| {
+            let is_read = |id| input.options.existing.contains_key(id) || input.observed.asked.contains(id);
+            unplanned.retain(|&id| input.record(id).is_none() && !is_read(id));
+        });
         let unsure: Vec<ResourceId> =
-            leaving.iter().chain(unlisted).filter(is_pinned_child).cloned().collect();
+            leaving.iter().chain(unplanned).filter(is_pinned_child).cloned().collect();
         if unsure.is_empty() || !look.round.verdicts.has_deferred() {
             return Ok(());
         }

@@ -110,3 +110,12 @@ fn a_stack_prunes_by_what_a_deferred_parent_turns_out_to_list() {
     assert_done(world.submit(&deferred(network(json!({})))));
     assert_eq!(world.names("subnets"), [""; 0]);
 }
+
+#[test]
+fn a_stack_leaves_a_formerly_listed_subnet_that_the_template_reads() {
+    let world = World::with_stack(&template([listing(&[("read", FIRST)])]));
+    let prefix =
+        json!({"type": "string", "value": read(&format!("{NETWORK}/subnets/read"), "addressPrefix")});
+    assert_done(world.submit(&with(deferred(network(json!({}))), json!({"outputs": {"prefix": prefix}}))));
+    assert_eq!(world.names("subnets"), ["read"]);
+}

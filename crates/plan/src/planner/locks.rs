@@ -31,6 +31,9 @@ impl Locks {
     }
 
     fn stopping(&self, target: &ResourceId, is_delete: bool) -> Vec<&ResourceId> {
+        if self.0.is_empty() {
+            return Vec::new();
+        }
         let above =
             std::iter::once(target.clone()).chain(target.ancestors()).filter_map(|it| self.0.get(&it));
         let below = within(&self.0, target).map(|(_, locks)| locks).filter(|_| is_delete);

@@ -35,6 +35,15 @@ fn the_rare_cases_hold_too() {
         (38952, "a crash follows the write of a parent with new children"),
         (50765, "a subnet moves into its network's list and lets go of a security group"),
         (8748, "a crash follows an update that moves an interface to another subnet"),
+        (40201, "a declared holder's own write waits for another swap"),
+        (109099, "a subnet is dropped that an unfinished write came to use"),
+        (8400, "a recovery takes back a write that was never made, under a lock"),
+        (35566, "a stack's PUT is sent twice, and the store's copy is out of date"),
+        (45131, "a holder's secret is given, and only a deferred resource uses it"),
+        (55222, "a stack's second holder cannot be deleted"),
+        (95591, "a crash follows a stack's deployment, for which a lock was lifted"),
+        (104194, "a stack's swap holds a move that Azure may write too late"),
+        (138269, "a rollback meets a lock that its own run has made"),
     ];
     for (seed, case) in cases {
         let violations = simulate(seed..seed + 1).violations;
