@@ -5,11 +5,11 @@ use tendon_plan::{Deployment, Operation, Prior, Problem, Reason, Record, StepKin
 use tendon_ports::{ArmError, Failure};
 use tokio::time::Instant;
 
-use super::Deployed;
 use super::prepare::{Call, Halt, declaration, prior, read_holder, vacating};
 use super::recovery::settle;
 use super::step::{StepEnd, unjournalled, vacate};
 use super::undo::before_write;
+use super::{Deployed, debts};
 use crate::sides::Sides;
 use crate::survey::Round;
 use crate::{StepStatus, preflight};
@@ -106,11 +106,11 @@ async fn prepare_room(round: &Round<'_>, operations: &[Operation]) -> Result<Roo
             swap.writes.push(before_write(before, goal, &calls));
         } else {
             read_holder(sides, operation.id(), operations).await?;
-            let call = vacating(sides, operation).await?;
-            swap.holders.push(call.prior().clone());
-            calls.push(call);
+            calls.push(vacating(sides, operation).await?);
         }
     }
+    debts::take_over(sides, &mut calls);
+    swap.holders = calls.iter().map(|call| call.prior().clone()).collect();
     Ok(Room { calls, swap })
 }
 

@@ -11,8 +11,8 @@ use tendon_plan::{
     Verdict, Write, honours,
 };
 
-use super::carrier;
 use super::last_look::{check_dropped_children, look_again};
+use super::{carrier, debts};
 use crate::Error;
 use crate::sides::Sides;
 use crate::survey::{Round, learn};
@@ -105,6 +105,7 @@ pub(super) async fn prepare(round: &Round<'_>, step: &Step) -> Result<Vec<Call>,
         }
     }
     if step.kind == StepKind::Swap {
+        debts::take_over(sides, &mut calls);
         carrier::check_swap(sides, &calls).await.map_err(Halt::Failed)?;
     }
     Ok(calls)

@@ -47,7 +47,7 @@ pub(crate) async fn recover(sides: &Sides<'_>) -> Result<Recovery, Error> {
         journal.begin_swap(swap);
         journal.flush().await?;
         let problems = put_back(sides, swap, Certainty::Unknown).await;
-        if problems.is_empty() && journal.is_given() {
+        if problems.is_empty() {
             await_old_side(sides, swap).await?;
         }
         let is_back = |id: &ResourceId| problems.iter().all(|it| it.id.as_ref() != Some(id));
@@ -63,7 +63,8 @@ pub(crate) async fn recover(sides: &Sides<'_>) -> Result<Recovery, Error> {
     Ok(recovery)
 }
 
-/// The jobs of a push read Azure anew, and would plan by a replica that does not show the undo yet.
+/// The run goes on to read these again. From a replica that does not show the undo yet, its next swap would take
+/// the new side for the one to go back to.
 async fn await_old_side(sides: &Sides<'_>, swap: &Swap) -> Result<(), ArmError> {
     let deadline = Instant::now() + REPLICATION;
     let mut backoff = Backoff::new(Duration::from_secs(1));

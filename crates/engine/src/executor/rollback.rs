@@ -56,8 +56,10 @@ fn leaves_unlocked(sides: &Sides<'_>, effect: &Effect) -> bool {
 async fn take_back(sides: &Sides<'_>, history: &History, effects: Vec<Effect>) -> Undone {
     let journal = sides.journal;
     let mut undone = Undone::default();
+    let mut lost = BTreeSet::new();
     for effect in effects.into_iter().rev() {
-        if let Some(problem) = why_it_stays(sides, &effect) {
+        if let Some(problem) = why_it_stays(sides, &effect, &lost) {
+            lost.extend(effect.deleted().cloned());
             let rest = stays_with(&effect, &problem);
             undone.left.push(problem);
             undone.left.extend(rest);
@@ -96,7 +98,8 @@ async fn take_back(sides: &Sides<'_>, history: &History, effects: Vec<Effect>) -
 }
 
 /// A step is undone wholly or not at all. The planner's own rule decides, on what was read just before the step.
-fn why_it_stays(sides: &Sides<'_>, effect: &Effect) -> Option<Problem> {
+/// `lost` is what later steps have deleted for good.
+fn why_it_stays(sides: &Sides<'_>, effect: &Effect, lost: &BTreeSet<ResourceId>) -> Option<Problem> {
     let (context, secrets) = (&sides.context, &*sides.context.secrets());
     let stays = |id: &ResourceId, why| Some(Problem::about(id, Reason::NotUndone(why)));
     if let Some((id, why)) = &effect.locked {
@@ -106,6 +109,11 @@ fn why_it_stays(sides: &Sides<'_>, effect: &Effect) -> Option<Problem> {
         let before = body.as_ref().map_or(Before::Absent, Before::Body);
         if let Undo::Impossible(why) = Undo::of_delete(id, before, context.rules(id), secrets) {
             return stays(id, why);
+        }
+    }
+    for id in effect.deleted() {
+        if let Some(outer) = id.ancestors().find(|outer| lost.contains(outer)) {
+            return stays(id, Lasting::Parent(outer));
         }
     }
     for Prior { id, body, record, goal, .. } in &effect.written {

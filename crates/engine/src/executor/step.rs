@@ -346,7 +346,8 @@ impl Executor<'_> {
         let mut back = Vec::new();
         for call in undone {
             let id = call.id();
-            if matches!(call, Call::Put(_)) || left.iter().any(|problem| problem.id.as_ref() == Some(id)) {
+            let was_there = !matches!(call, Call::Put(_)) && call.prior().body.is_some();
+            if !was_there || left.iter().any(|problem| problem.id.as_ref() == Some(id)) {
                 continue;
             }
             let is_empty = matches!(call, Call::Delete(_)) && self.sides.context.rules(id).holds_data();

@@ -42,6 +42,12 @@ impl Effect {
         Self { kind: step.kind, removed, written, successors: step.successors.clone(), locked: None }
     }
 
+    /// What was there before it, and is not afterwards.
+    pub fn deleted(&self) -> impl Iterator<Item = &ResourceId> {
+        let removed = self.removed.iter().filter(|prior| prior.body.is_some()).map(|prior| &prior.id);
+        removed.filter(|id| self.written.iter().all(|write| write.id != **id))
+    }
+
     /// A swap's effect, as the journal keeps it.
     pub fn to_swap(&self) -> Swap {
         Swap { holders: self.removed.clone(), writes: self.written.clone() }

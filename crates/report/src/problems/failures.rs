@@ -87,6 +87,7 @@ fn what_is_left(why: &Lasting) -> String {
         Lasting::SwappedWith(other) => {
             return format!("stays as the run left it: it is in one swap with `{}`", other.name());
         }
+        Lasting::Parent(outer) => return format!("stays deleted, as does `{}` that held it", outer.name()),
         Lasting::Locked(lock) => return format!("stays: lock `{}` stops its delete", lock.name()),
     };
     words.to_owned()
