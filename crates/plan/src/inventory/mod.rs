@@ -324,9 +324,13 @@ impl<'a> Inventory<'a> {
         ids
     }
 
-    /// The recorded resources that `user` names as it stands now.
+    /// What `user` names as it stands now: the recorded resources, and the children in their lists.
     pub fn used_by(&self, user: &ResourceId) -> Vec<ResourceId> {
-        self.recorded_among(user, self.input.references_of(user))
+        let named = self.input.references_of(user);
+        let is_inline =
+            |id: &&ResourceId| id.is_child() && self.input.record(id).is_none() && are_apart(id, user);
+        let inline: Vec<ResourceId> = named.iter().filter(is_inline).cloned().collect();
+        self.recorded_among(user, named).into_iter().chain(inline).collect()
     }
 
     /// The recorded resources that `user` names once it has this body.
@@ -351,11 +355,7 @@ impl<'a> Inventory<'a> {
         let input = self.input;
         let mut users: HashMap<ResourceId, Vec<ResourceId>> = HashMap::new();
         for user in input.state.resources.keys().filter(|id| !input.observed.is_absent(id)) {
-            let named = input.references_of(user);
-            let is_inline =
-                |id: &&ResourceId| id.is_child() && input.record(id).is_none() && are_apart(id, user);
-            let inline: Vec<ResourceId> = named.iter().filter(is_inline).cloned().collect();
-            for used in self.recorded_among(user, named).into_iter().chain(inline) {
+            for used in self.used_by(user) {
                 users.entry(used).or_default().push(user.clone());
             }
         }

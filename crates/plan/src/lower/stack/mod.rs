@@ -177,7 +177,9 @@ fn deployment(
         mark(&mut deployment, decided, id);
     }
     // What an earlier run detached is on no list until a deployment has written it again, and this one may fail.
-    deployment.marks.extend(stack.pending.iter().filter(|id| inventory.verdicts.declares(id)).cloned());
+    // A holder is then put back.
+    let may_stay = |id: &&ResourceId| inventory.verdicts.declares(id) || swaps.deleting(id).is_some();
+    deployment.marks.extend(stack.pending.iter().filter(may_stay).cloned());
     // What uses it may be deferred, and turn out to let go. No later run would find it on the stack's list.
     for (id, fate) in decided.fates.iter() {
         if matches!(fate, Fate::Keep(Stay::UsedBy(_))) && has_deferred {
