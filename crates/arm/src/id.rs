@@ -7,15 +7,19 @@ use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 
+const MOST_BYTES: usize = 1_000_000;
+
 /// The id of a resource or scope. The tenant is `/`.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct ResourceId {
-    /// The id as it was spelled, and then in lower case.
+    /// An id as it was spelled, and then in lower case. What holds it shares this, and ends sooner.
     texts: Arc<str>,
-    key_start: usize,
+    end: u32,
+    key_start: u32,
+    key_end: u32,
     /// Of the key. In a large stack, a lookup that must fetch the text mostly misses the processor's cache.
-    hash: u64,
+    hash: u32,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -36,6 +40,12 @@ struct Level<'a> {
     namespace: Option<&'a str>,
     kind: &'a str,
     name: &'a str,
+}
+
+impl Level<'_> {
+    fn segments(&self) -> usize {
+        if self.namespace.is_some() { 4 } else { 2 }
+    }
 }
 
 /// As `split('/')`, whose search takes longer to start than a segment takes to read.
@@ -68,9 +78,17 @@ fn levels(text: &str) -> impl Iterator<Item = Level<'_>> {
     })
 }
 
+fn hash_of(key: &str) -> u32 {
+    static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    HASHER.hash_one(key) as u32
+}
+
 impl ResourceId {
     pub fn parse(text: &str) -> Result<Self, InvalidId> {
         let invalid = |why| Err(InvalidId { text: text.to_owned(), why });
+        if text.len() > MOST_BYTES {
+            return invalid("it is longer than 1 MB");
+        }
         let segments = || segments(text).filter(|segment| !segment.is_empty());
         let Some(first) = segments().next() else {
             return if text.is_empty() { invalid("it is empty") } else { Ok(Self::tenant()) };
@@ -87,7 +105,7 @@ impl ResourceId {
             clean.extend(["/", segment]);
             count += 1;
         }
-        let used: usize = levels(&clean).map(|level| if level.namespace.is_some() { 4 } else { 2 }).sum();
+        let used: usize = levels(&clean).map(|level| level.segments()).sum();
         if used != count {
             return invalid("each type in it needs a name");
         }
@@ -96,9 +114,26 @@ impl ResourceId {
 
     fn from_clean(text: &str) -> Self {
         let text = if text.is_empty() { "/" } else { text };
-        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
         let key = text.to_lowercase();
-        Self { texts: [text, &key].concat().into(), key_start: text.len(), hash: HASHER.hash_one(&key) }
+        let (end, key_end) = (text.len() as u32, (text.len() + key.len()) as u32);
+        Self { texts: [text, &key].concat().into(), end, key_start: end, key_end, hash: hash_of(&key) }
+    }
+
+    /// The id without its last `count` segments.
+    fn shortened(&self, count: usize) -> Self {
+        // Lower case may take more bytes, so each text is measured by itself.
+        let length = |text: &str| {
+            let mut slashes = text.bytes().enumerate().rev().filter(|&(_, byte)| byte == b'/');
+            slashes.nth(count - 1).map_or(1, |(at, _)| at.max(1))
+        };
+        let key = &self.key()[..length(self.key())];
+        Self {
+            texts: Arc::clone(&self.texts),
+            end: length(self.as_str()) as u32,
+            key_start: self.key_start,
+            key_end: self.key_start + key.len() as u32,
+            hash: hash_of(key),
+        }
     }
 
     pub fn tenant() -> Self {
@@ -111,12 +146,12 @@ impl ResourceId {
 
     /// The id as it was spelled.
     pub fn as_str(&self) -> &str {
-        &self.texts[..self.key_start]
+        &self.texts[..self.end as usize]
     }
 
     /// The id in lower case.
     pub fn key(&self) -> &str {
-        &self.texts[self.key_start..]
+        &self.texts[self.key_start as usize..self.key_end as usize]
     }
 
     /// The id as the start of a longer path: empty for the tenant.
@@ -160,7 +195,7 @@ impl ResourceId {
 
     /// What directly holds this: its parent resource, or else its scope. The tenant has none.
     pub fn parent(&self) -> Option<Self> {
-        levels(self.as_str()).last().map(|level| Self::from_clean(&self.as_str()[..level.start]))
+        levels(self.as_str()).last().map(|level| self.shortened(level.segments()))
     }
 
     /// Everything that holds this, nearest first, down to the tenant.
@@ -214,7 +249,7 @@ impl ResourceId {
 
 impl PartialEq for ResourceId {
     fn eq(&self, other: &Self) -> bool {
-        self.hash == other.hash && (Arc::ptr_eq(&self.texts, &other.texts) || self.key() == other.key())
+        self.hash == other.hash && (std::ptr::eq(self.key(), other.key()) || self.key() == other.key())
     }
 }
 
@@ -297,6 +332,17 @@ mod tests {
         assert_eq!((lock.is_child(), subnet.is_child(), id("").is_child()), (false, true, false));
         assert_eq!(lock.ancestors().count(), 5);
         assert_eq!(id("").resource_type(), "Microsoft.Resources/resourceGroups");
+    }
+
+    #[test]
+    fn a_parent_equals_the_same_id_parsed_although_lower_case_is_longer() {
+        let (site, slot) = (id("/providers/A.B/c/İİ"), id("/providers/A.B/c/İİ/d/İ"));
+        let ancestors: Vec<ResourceId> = slot.ancestors().collect();
+        assert_eq!(
+            ancestors,
+            [site.clone(), id(""), "/subscriptions/s".parse().unwrap(), ResourceId::tenant()]
+        );
+        assert_eq!((ancestors[0].as_str(), ancestors[3].as_str()), (site.as_str(), "/"));
     }
 
     #[test]

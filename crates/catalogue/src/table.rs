@@ -5,6 +5,9 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+type RowsByPrefix = HashMap<String, Arc<[Row]>>;
 
 pub(crate) static TYPES: Table = Table(include_str!("../data/types.tsv"));
 pub(crate) static SPELLINGS: Table = Table(include_str!("../data/spellings.tsv"));
@@ -29,28 +32,24 @@ impl Table {
     }
 
     pub(crate) fn rows_starting_with(self, prefix: &str) -> impl Iterator<Item = Row> + use<> {
-        let prefix = prefix.to_ascii_lowercase();
-        let lines =
-            self.0[self.remembered_line_from(&prefix)..].lines().skip_while(|line| line.starts_with('#'));
-        lines
-            .take_while(move |line| {
-                line.get(..prefix.len()).is_some_and(|it| it.eq_ignore_ascii_case(&prefix))
-            })
-            .map(Row)
+        thread_local! {
+            /// By the address of a table. A run asks about the same few types again and again, and each search
+            /// reads a dozen long lines.
+            static FOUND: RefCell<BTreeMap<usize, RowsByPrefix>> = RefCell::default();
+        }
+        let rows = FOUND.with_borrow_mut(|tables| {
+            let found = tables.entry(self.0.as_ptr().addr()).or_default();
+            Arc::clone(found.entry(prefix.to_ascii_lowercase()).or_insert_with_key(|it| self.search(it)))
+        });
+        (0..rows.len()).map(move |index| rows[index])
     }
 
-    /// A run asks about the same few types again and again, and each search reads a dozen long lines.
-    fn remembered_line_from(self, lower_case: &str) -> usize {
-        thread_local! {
-            /// By the address of a table.
-            static STARTS: RefCell<BTreeMap<usize, HashMap<String, usize>>> = RefCell::default();
-        }
-        STARTS.with_borrow_mut(|tables| {
-            let starts = tables.entry(self.0.as_ptr().addr()).or_default();
-            starts.get(lower_case).copied().unwrap_or_else(|| {
-                *starts.entry(lower_case.to_owned()).or_insert(self.first_line_from(lower_case))
-            })
-        })
+    fn search(self, lower_case: &str) -> Arc<[Row]> {
+        let lines =
+            self.0[self.first_line_from(lower_case)..].lines().skip_while(|line| line.starts_with('#'));
+        let starts_so =
+            |line: &&str| line.get(..lower_case.len()).is_some_and(|it| it.eq_ignore_ascii_case(lower_case));
+        lines.take_while(starts_so).map(Row).collect()
     }
 
     /// Where the first line starts that does not sort before `lower_case`.
