@@ -6,7 +6,7 @@ use tendon_expand::{Desired, Inner};
 use crate::body::{Body, Spelling, Tree, references};
 use crate::findings::Findings;
 use crate::frozen::doubtful_changes;
-use crate::inventory::{Inventory, Owner};
+use crate::inventory::{Declared, Inventory, Owner};
 use crate::reason::{Note, Reason};
 use crate::{Input, Listing, OnConflict, Purpose, Verdict};
 
@@ -36,7 +36,10 @@ pub(crate) fn writes(inventory: &Inventory<'_>, findings: &mut Findings) {
             (_, Owner::Stack(stack)) => {
                 findings.refuse(id, Reason::OwnedByOtherStack { stack: stack.to_owned() })
             }
-            (Some(Verdict::Create(_)), _) => check_soft_deleted(input, desired, body, findings),
+            (Some(Verdict::Create(_)), _) => {
+                check_parent(inventory, id, findings);
+                check_soft_deleted(input, desired, body, findings);
+            }
             (Some(Verdict::Adopt | Verdict::Update { .. }), _) if !inventory.verdicts.is_matching(node) => {
                 let paths = input.unreadable_ignored(desired, body);
                 if !paths.is_empty() {
@@ -75,6 +78,23 @@ fn check_inner(inventory: &Inventory<'_>, desired: &Desired, findings: &mut Find
         if !paths.is_empty() {
             findings.refuse(id, Reason::ModuleDropsIgnored { paths });
         }
+    }
+}
+
+/// Identity `worker` was deleted, and is now only `existing`. No credential can be made in it.
+///
+/// That is sure only of what the stack once wrote. Anything else may come about as a side effect of another write.
+fn check_parent(inventory: &Inventory<'_>, id: &ResourceId, findings: &mut Findings) {
+    let input = inventory.input;
+    let Some(parent) = id.ancestors().filter(|it| input.observed.is_absent(it)).last() else { return };
+    let entity = inventory.get(&parent);
+    let may_come = entity.declared != Declared::No
+        || entity.declared_by.is_some()
+        || inventory.may_be_kept(&parent)
+        || input.outsiders.peers.taker_of(&parent).is_some()
+        || input.outsiders.files.iter().any(|(_, file)| !file.unresolved.is_empty());
+    if input.record(&parent).is_some() && !may_come {
+        findings.refuse(id, Reason::ParentMissing { parent });
     }
 }
 

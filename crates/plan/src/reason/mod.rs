@@ -67,6 +67,9 @@ pub enum Reason {
     },
 
     NothingToRecreate,
+    ParentMissing {
+        parent: ResourceId,
+    },
     IgnoredUnreadable {
         paths: Vec<String>,
     },

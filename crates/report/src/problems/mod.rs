@@ -67,6 +67,7 @@ pub(crate) fn worded(subject: Option<&ResourceId>, reason: &Reason, command: Com
         Reason::WithheldValue { is_by_stack } => writes::withheld_value(at, *is_by_stack),
         Reason::RespelledName { new } => writes::respelled_name(at, new),
         Reason::Unreadable { answer } => writes::unreadable(at, answer),
+        Reason::ParentMissing { parent } => writes::parent_missing(at, parent),
         Reason::OwnedByOtherStack { stack } => writes::owned_by_other_stack(at, stack),
         Reason::MayBeFrozen { paths } => writes::may_be_frozen(at, paths),
         Reason::SoftDeletedName { recover } => writes::soft_deleted_name(at, recover),

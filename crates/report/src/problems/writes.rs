@@ -33,6 +33,12 @@ pub(super) fn unreadable(About { it, .. }: About, answer: &str) -> Message {
         .help("a plan needs read access to every resource of the template")
 }
 
+pub(super) fn parent_missing(About { it, .. }: About, parent: &ResourceId) -> Message {
+    Message::new(format!("{it} cannot be created: {} is gone, and nothing declares it", named(parent)))
+        .note(format!("Azure has no {parent}"))
+        .help("declare that again, or remove what lies in it")
+}
+
 pub(super) fn owned_by_other_stack(About { id, it, command, .. }: About, stack: &str) -> Message {
     Message::new(format!("{it} belongs to stack {stack}")).note(its_id(id)).help(match command {
         Command::Apply => {

@@ -46,6 +46,7 @@ impl<'a> Situation<'a> {
             ("the template puts a new lock before a delete", self.follows_lock(id)),
             ("a stack adds a lock over a prune", self.locks_a_prune(id)),
             ("an `existing` resource is missing", self.misses_existing(Some(id))),
+            ("its parent is missing", self.misses_parent(id)),
         ];
         reasons.into_iter().find(|(_, applies)| *applies).map(|(reason, _)| reason)
     }
@@ -53,6 +54,10 @@ impl<'a> Situation<'a> {
     pub fn misses_existing(&self, about: Option<&ResourceId>) -> bool {
         let mut missing = self.outlook.existing.iter().filter(|id| !self.live.contains_key(id));
         missing.any(|id| about.is_none_or(|about| about == id))
+    }
+
+    fn misses_parent(&self, id: &ResourceId) -> bool {
+        self.is_wanted(id) && id.ancestors().any(|outer| self.misses_existing(Some(&outer)))
     }
 
     pub fn needs(&self, consent: &Consent) -> bool {
