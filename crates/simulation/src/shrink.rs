@@ -1,7 +1,7 @@
 //! Makes a failing scenario smaller, for as long as it breaks the same property.
 
 use crate::estate::{Estate, Form};
-use crate::scenario::{Mishaps, Scenario};
+use crate::scenario::{Driver, Mishaps, Scenario};
 use crate::{Violation, run};
 
 pub fn shrink(mut violation: Violation) -> Violation {
@@ -41,7 +41,12 @@ const SIMPLER: &[fn(&mut Scenario)] = &[
     |it| it.vanished = None,
     |it| it.flags.undeclared = Default::default(),
     |it| it.latency = Default::default(),
-    |it| it.flags.action_on_unmanage = Default::default(),
+    |it| {
+        // A push has no such flag, and the judge goes by the value that stands for what it does.
+        if it.driver != Driver::Push {
+            it.flags.action_on_unmanage = Default::default();
+        }
+    },
     |it| it.flags.on_conflict = Default::default(),
     |it| it.flags.on_failure = Default::default(),
     |it| it.flags.protect = None,

@@ -7,6 +7,7 @@ use super::azure::{agrees, collide, is_frozen, is_under, keys, names, wanted};
 use super::{Ids, Judge};
 use crate::cloud::{Live, lacks_delete};
 use crate::estate::{Estate, Form, Item, KEY, SECRET, kind};
+use crate::scenario::Driver;
 
 pub(super) struct Outlook {
     pub wanted: Live,
@@ -64,8 +65,13 @@ impl Outlook {
                     && names(body) == names(live)
                     && keys(id, live).len() == keys(id, body).len()
             });
-            let is_doubtful =
-                secretive.contains(id) || judge.touched.contains(id) || judge.released.contains(id);
+            // With no baseline, Azure's defaults look like settings, and so are to be removed.
+            let loses_defaults =
+                judge.scenario.driver == Driver::Push && flags.undeclared == OnUndeclared::Remove;
+            let is_doubtful = secretive.contains(id)
+                || judge.touched.contains(id)
+                || judge.released.contains(id)
+                || loses_defaults;
             let leaves =
                 |form| judge.scenario.has_as(id, form) && items().any(|it| it.form != form && it.id() == *id);
             let is_moved = [Form::Resource, Form::Inline, Form::Submitted].into_iter().any(leaves);
