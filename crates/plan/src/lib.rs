@@ -90,7 +90,7 @@ pub use rules::{
     Path, Reading, Removal, RuleSet, Rules, Search, TypeRules, Variant,
 };
 pub use secrets::{Secrets, fill_withheld, has_withheld, refuse_withheld};
-pub use stages::{Assignment, Wave, Workload, add_stage};
+pub use stages::{Assignment, Outline, Sequence, Waits, Wave, Workload, add_stage};
 pub use state::{Prior, Recorded, State, StateError, Submission, Swap};
 pub use targets::narrow;
 pub use timing::{Timing, When};

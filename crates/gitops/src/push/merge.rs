@@ -10,9 +10,9 @@ use tendon_engine::Source;
 use tendon_expand::{Expander, Fact, Facts, Graph, Node, NodeKey, NodeKind, Volatile};
 
 use super::preview::{self, Preview};
-use super::sequence::Sequence;
 use super::unit::Unit;
 use crate::changes::Changes;
+use tendon_plan::Sequence;
 
 const START: &str = "start";
 const END: &str = "end";

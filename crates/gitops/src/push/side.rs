@@ -15,16 +15,17 @@ use tendon_plan::{Recorded, State, Wave};
 use tokio::sync::OnceCell;
 
 use super::merge::{self, Depth, Probe, Settled};
+use super::order;
 use super::past::Unread;
 use super::preview::{self, Preview};
 use super::proposal::repository_stack;
 use super::reader::Reader;
-use super::sequence::Sequence;
 use super::unit::Unit;
 use super::{Errors, Tools, intent};
 use crate::Code;
 use crate::changes::Changes;
 use crate::tree::{Deployment, Tree, take_as_text};
+use tendon_plan::{Outline, Sequence, Waits};
 
 const GROUPS_VERSION: &str = "2021-04-01";
 /// So much later, every part of a date is another, from the year to the millisecond.
@@ -41,17 +42,7 @@ pub(super) struct Side {
 impl Side {
     /// For each unit, the earliest wave that it can run in.
     pub(super) fn waves(&self) -> Vec<Wave> {
-        let mut waves: Vec<Wave> = self
-            .units
-            .iter()
-            .map(|unit| Wave { stacks_before: 0, is_of_stacks: unit.stack.is_some() })
-            .collect();
-        for &unit in &self.sequence.order {
-            let awaited = self.sequence.waits[unit].iter().map(|wait| waves[wait.unit]);
-            let after = awaited.map(|wave| wave.stacks_before + usize::from(wave.is_of_stacks)).max();
-            waves[unit].stacks_before = after.unwrap_or(0);
-        }
-        waves
+        self.sequence.waves(|unit| self.units[unit].stack.is_some())
     }
 }
 
@@ -130,22 +121,26 @@ impl<'a> Loader<'a> {
         if !is_old && !unread.is_empty() {
             return Err(Errors(unread.into_iter().flat_map(|(_, Errors(errors))| errors).collect()));
         }
-        let (options, mut warnings) = (&self.tools.options, Vec::new());
-        let mut sequence = match Sequence::of(&units, is_ordered.then_some(tree), options) {
-            Err(error) if is_old => {
-                let message = "an old `.order` cannot be read, so deletes follow references alone";
-                warnings.push(Code::OldVersionDisregarded.warning(message).note(error.message.clone()));
-                Sequence::of(&units, None, options)?
+        let outlines: Vec<Outline<'_>> = units.iter().map(Unit::outline).collect();
+        let mut waits = Waits::by_references(&outlines, &self.tools.options.rules);
+        let mut warnings = Vec::new();
+        if is_ordered {
+            match order::follow(tree, &units, &mut waits) {
+                Ok(_) if is_old => {}
+                Ok(contradictions) => warnings = contradictions,
+                Err(error) if is_old => {
+                    let message = "an old `.order` cannot be read, so deletes follow references alone";
+                    warnings.push(Code::OldVersionDisregarded.warning(message).note(error.message.clone()));
+                }
+                Err(error) => return Err(error.into()),
             }
-            sequence => sequence?,
-        };
+        }
         if is_old {
             warnings.extend(units.iter().filter_map(unnamed));
         } else {
-            warnings.append(&mut sequence.warnings);
             warnings.extend(reader.take_warnings());
         }
-        Ok(Side { units, sequence: Rc::new(sequence), warnings, unread })
+        Ok(Side { units, sequence: Rc::new(waits.solve()), warnings, unread })
     }
 
     /// What `newGuid()` and `utcNow()` gave when it was deployed is lost, and with it each id made of them.

@@ -79,6 +79,11 @@ impl Unit {
         self.left_out = ids;
     }
 
+    pub(super) fn outline(&self) -> tendon_plan::Outline<'_> {
+        let preview::Preview { graph, as_sent, reads, .. } = &self.preview;
+        tendon_plan::Outline { scope: self.scope().id(), graph, as_sent: as_sent.as_ref(), reads }
+    }
+
     pub(super) fn resources(&self) -> impl Iterator<Item = (&Node, &Desired)> {
         self.preview.graph.nodes.iter().filter_map(|node| Some((node, preview::written(node)?)))
     }

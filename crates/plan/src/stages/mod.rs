@@ -4,10 +4,12 @@
 //! those that it waits for and those that wait for it.
 
 mod merge;
+mod sequence;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use merge::add_stage;
+pub use sequence::{Outline, Sequence, Waits};
 use tendon_arm::ResourceId;
 
 use crate::LOCKS;
