@@ -20,7 +20,7 @@ pub struct Outsiders {
     pub files: Vec<(FileRole, Arc<File>)>,
     /// What a changed file declared, and may no longer.
     pub leavers: Arc<BTreeMap<ResourceId, Leaver>>,
-    /// Recorded resources that leave with another job. This one deletes them only to make room.
+    /// Recorded resources that another job sees to, or a stack's deployment. This one deletes them only to make room.
     pub left_to_other_jobs: BTreeSet<ResourceId>,
     /// What the other stacks refer to.
     pub uses: Uses,

@@ -1,9 +1,11 @@
-//! Plans the deletes of what the stack has let go of, and ends the job.
+//! Gives the planner what the stack has let go of, for the rounds after the deployment, and ends the job.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tendon_arm::ResourceId;
-use tendon_plan::{ActionOnUnmanage, Change, Deployment, Meaning, Plan, State, Submission, references};
+use tendon_plan::{
+    ActionOnUnmanage, Body, Change, Deployment, Meaning, Plan, Recorded, State, Submission, references,
+};
 
 use super::live::{LiveStack, VERSION};
 use super::memo::Memo;
@@ -26,48 +28,38 @@ impl Leaving {
     }
 }
 
-/// What is leaving, now that Azure has said what the stack still manages.
-async fn let_go(
+/// The marked resources that the stack no longer has, on its list or in the list of a parent that was `deployed`.
+fn let_go(
+    managed: &BTreeSet<ResourceId>,
+    deployed: &BTreeMap<ResourceId, Recorded>,
+    before: &Sides<'_>,
+    deployment: &Deployment,
+) -> BTreeSet<ResourceId> {
+    let mut ids = deployment.to_prune.clone();
+    for child in &deployment.unless_listed {
+        let Some(parent) = child.parent().filter(|parent| managed.contains(parent)) else { continue };
+        let parents_body = deployed.get(&parent).and_then(|record| record.sent.as_ref());
+        if parents_body.is_some_and(|body| before.view(|input| input.lists_inline(body, child))) {
+            ids.remove(child);
+        } else {
+            ids.insert(child.clone());
+        }
+    }
+    &ids - &managed.iter().flat_map(|id| id.ancestors().chain([id.clone()])).collect()
+}
+
+/// What the stack's resources have turned out to be, if the plan could not see all that they list or name.
+async fn as_deployed(
     job: &StackJob<'_>,
     live: Option<&LiveStack>,
     memo: &Memo,
-    before: &Sides<'_>,
-    leaving: &Leaving,
-) -> Result<BTreeSet<ResourceId>, Error> {
-    let managed: BTreeSet<ResourceId> = live.into_iter().flat_map(LiveStack::managed).collect();
-    let Deployment { to_prune, unless_listed, has_deferred, .. } = &leaving.deployment;
-    let mut ids = to_prune.clone();
-    if *has_deferred && !(ids.is_empty() && unless_listed.is_empty()) {
-        let earlier = State { copy_of: Some(Submission::Unknown), ..job.journal.state().clone() };
-        let deployed = recorded::read(job, live, memo, &earlier).await?.state;
-        for child in unless_listed {
-            let Some(parent) = child.parent().filter(|parent| managed.contains(parent)) else { continue };
-            let parents_body = deployed.resources.get(&parent).and_then(|record| record.sent.as_ref());
-            if parents_body.is_some_and(|body| before.view(|input| input.lists_inline(body, child))) {
-                ids.remove(child);
-            } else {
-                ids.insert(child.clone());
-            }
-        }
-        // The plan could not see what a deferred resource names.
-        let named_by = |state: &State, id: &ResourceId| {
-            state
-                .resources
-                .get(id)
-                .and_then(|record| record.sent.as_ref())
-                .map(references)
-                .unwrap_or_default()
-        };
-        let mut open: Vec<ResourceId> = managed.iter().flat_map(|id| named_by(&deployed, id)).collect();
-        while let Some(named) = open.pop() {
-            for id in named.ancestors().chain([named]) {
-                if ids.remove(&id) {
-                    open.extend(named_by(&earlier, &id));
-                }
-            }
-        }
+    deployment: &Deployment,
+) -> Result<BTreeMap<ResourceId, Recorded>, Error> {
+    if !deployment.has_deferred || (deployment.to_prune.is_empty() && deployment.unless_listed.is_empty()) {
+        return Ok(BTreeMap::new());
     }
-    Ok(&ids - &managed.into_iter().flat_map(|id| id.ancestors().chain([id])).collect())
+    let earlier = State { copy_of: Some(Submission::Unknown), ..job.journal.state().clone() };
+    Ok(recorded::read(job, live, memo, &earlier).await?.state.resources)
 }
 
 /// The sides of a destroy of what is leaving, and the rest of the recorded side. `before` are the deployment's.
@@ -79,7 +71,9 @@ pub(super) async fn open<'a>(
     leaving: &Leaving,
 ) -> Result<(Sides<'a>, State), Error> {
     let mut staying = job.journal.state().clone();
-    let mut ids = let_go(job, live, memo, before, leaving).await?;
+    let managed: BTreeSet<ResourceId> = live.into_iter().flat_map(LiveStack::managed).collect();
+    let mut deployed = as_deployed(job, live, memo, &leaving.deployment).await?;
+    let mut ids = let_go(&managed, &deployed, before, &leaving.deployment);
 
     let (mut options, mut settings) = (job.options.clone(), job.settings.clone());
     // What was to be detached is not among them, unless it was not known in time.
@@ -92,15 +86,24 @@ pub(super) async fn open<'a>(
     // The deny of a resource outlasts its detach by a moment.
     settings.passing_codes.extend(job.options.rules.codes_for(Meaning::Denied).map(str::to_owned));
 
-    let mut pruned = State { gates: staying.gates.clone(), serial: staying.serial, ..staying.blank() };
+    // The planner spares what these name.
+    let names_leaver = |body: &Body| {
+        references(body).into_iter().flat_map(|it| it.ancestors().chain([it])).any(|it| ids.contains(&it))
+    };
+    deployed.retain(|id, record| managed.contains(id) && record.sent.as_ref().is_some_and(names_leaver));
+    settings.outsiders.left_to_other_jobs.extend(deployed.keys().cloned());
+
+    let (gates, serial) = (staying.gates.clone(), staying.serial);
+    let mut pruned = State { resources: deployed, gates, serial, ..staying.blank() };
     for id in &ids {
         let record = staying.resources.remove(id).unwrap_or_default();
         pruned.resources.insert(id.clone(), record);
     }
+    let vouched_for = pruned.resources.keys().cloned().collect();
     job.journal.work_on(pruned);
     let neighbours = job.neighbours().await?;
     let sides = Sides::open(job.context(options, settings), Desire::Nothing, job.journal, neighbours).await?;
-    Ok((Sides { vouched_for: ids, ..sides }, staying))
+    Ok((Sides { vouched_for, ..sides }, staying))
 }
 
 /// Deletes the stack, or takes the marks off it. Gives what is left of it.

@@ -41,7 +41,7 @@ enum Phase {
     /// The stack is as it should be, and the prune is yet to be planned.
     Deployed(Leaving),
     /// Plans have only the deletes. `staying` is the rest of what was recorded.
-    Pruning { staying: Box<State> },
+    Deleting { staying: Box<State> },
 }
 
 pub(super) fn deployment_of(plan: &Plan) -> Option<&Deployment> {
@@ -90,9 +90,9 @@ impl<'a> Rounds<'a> for StackRounds<'a> {
             }
             Phase::Deployed(leaving) => {
                 let (sides, staying) = prune::open(&self.job, live, &self.memo, &self.sides, leaving).await?;
-                (self.sides, self.phase) = (Rc::new(sides), Phase::Pruning { staying: Box::new(staying) });
+                (self.sides, self.phase) = (Rc::new(sides), Phase::Deleting { staying: Box::new(staying) });
             }
-            Phase::Pruning { .. } => {}
+            Phase::Deleting { .. } => {}
         }
         crate::survey::survey(&self.sides).await
     }
@@ -144,7 +144,7 @@ impl<'a> Rounds<'a> for StackRounds<'a> {
     async fn finish(&mut self, last: &Round<'a>) -> Result<(), Error> {
         let journal = self.job.journal;
         let (known, has_changed) = match &self.phase {
-            Phase::Pruning { staying } => (State::clone(staying), true),
+            Phase::Deleting { staying } => (State::clone(staying), true),
             Phase::Deploying { .. } | Phase::Deployed(_) => {
                 self.outputs = outputs::read(last, self.live.as_ref()).await;
                 (journal.state().clone(), last.plan.has_changes())
