@@ -51,11 +51,18 @@ pub(super) async fn note_deployed(job: &StackJob<'_>, live: &LiveStack) {
 pub(super) fn take_defaults(sides: &Sides<'_>, failed: &Plan) {
     // What is leaving was not written, so its values are still someone's settings.
     let is_unwritten = |action| matches!(action, Action::None | Action::Delete | Action::Detach);
-    for id in failed.changes.iter().filter(|change| !is_unwritten(change.action)).flat_map(|it| &it.id) {
+    for change in failed.changes.iter().filter(|change| !is_unwritten(change.action)) {
+        let Some(id) = &change.id else { continue };
         let Some(record) = sides.journal.record_of(id) else { continue };
+        // The deployment may not have come to it, so what it was to drop may stand as it did.
+        let to_drop = change.diffs.iter().filter(|diff| diff.undeclared);
+        let settings: Vec<String> = to_drop.map(|diff| diff.path.clone()).collect();
+        if record.defaults.is_none() && !settings.is_empty() {
+            continue;
+        }
         let defaults = sides.view(|input| {
             let (version, sent) = record.api_version.as_ref().zip(record.sent.as_ref())?;
-            Some(input.defaults(id, version, sent, input.observed.body(id)?, &[]))
+            Some(input.defaults(id, version, sent, input.observed.body(id)?, &settings))
         });
         if defaults.is_some() {
             sides.journal.set(id, Some(Recorded { defaults, ..record }));
