@@ -79,6 +79,9 @@ impl Ending {
     }
 
     fn add_recovery(&mut self, recovery: Recovery) {
+        if !recovery.left.is_empty() && matches!(self.status, Status::Failed | Status::RolledBack) {
+            self.status = Status::Stuck;
+        }
         self.left.splice(..0, recovery.left);
         self.put_back.extend(recovery.put_back);
     }
