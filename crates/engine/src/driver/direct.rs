@@ -1,5 +1,6 @@
 //! The `direct` driver: tendon sends each request itself, and each round goes on from the last.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use async_trait::async_trait;
@@ -98,8 +99,9 @@ impl<'a> Rounds<'a> for Direct<'a> {
         if self.sides.context.options.targets.is_empty() {
             return;
         }
-        for change in round.plan.changes.iter().filter(|it| it.removes().next().is_some()) {
-            self.sides.journal.forget_outputs(change.part.as_deref());
+        let removals = round.plan.changes.iter().filter(|it| it.removes().next().is_some());
+        for part in removals.map(|change| change.part.as_deref()).collect::<BTreeSet<_>>() {
+            self.sides.journal.forget_outputs(part);
         }
     }
 
