@@ -36,7 +36,7 @@ impl Folder<'_> {
             ExprKind::Int(number) => (*number).into(),
             ExprKind::String(text) => text.as_str().into(),
             ExprKind::Interpolated { texts, holes } => {
-                let mut whole = texts[0].clone();
+                let mut whole = texts[0].to_string();
                 for (hole, text) in holes.iter().zip(&texts[1..]) {
                     match self.fold(hole)? {
                         Json::String(piece) => whole += &piece,
@@ -95,7 +95,7 @@ impl Folder<'_> {
             }
             Symbol::Imported(id, position) => {
                 let DeclKind::Import(import) = &self.model.program[id].kind else { return None };
-                literal(&self.model.template(id)?["variables"][&import.items[position].original.text])
+                literal(&self.model.template(id)?["variables"][import.items[position].original.text.as_str()])
             }
             Symbol::Inherited => {
                 let ExprKind::Name(name) = &expr.kind else { return None };

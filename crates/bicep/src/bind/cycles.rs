@@ -21,7 +21,7 @@ pub fn order(program: &Program, uses: &[Use], report: &mut Report) -> (Vec<bool>
         if each.from == each.to {
             report.error(each.span, "BCP079", format!("`{}` is defined by itself", name(each.to.index())));
         } else {
-            let cycle = describe_cycle(group.iter().map(|&index| name(index)));
+            let cycle = describe_cycle(group.iter().map(|&index| name(index).to_string()));
             let (from, to) = (name(each.from.index()), name(each.to.index()));
             report.error(
                 each.span,

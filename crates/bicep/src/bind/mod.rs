@@ -63,7 +63,7 @@ impl Bindings {
     }
 }
 
-type Names<'a> = HashMap<&'a str, (Symbol, &'a Ident)>;
+type Names<'a> = foldhash::HashMap<&'a str, (Symbol, &'a Ident)>;
 
 pub fn bind(program: &Program, is_inherited: &dyn Fn(&str) -> bool, report: &mut Report) -> Bindings {
     let scopes = declare(program, report);
@@ -84,7 +84,7 @@ pub fn bind(program: &Program, is_inherited: &dyn Fn(&str) -> bool, report: &mut
 /// The names of the file, under `None`, and those of the resources nested in each resource.
 fn declare<'a>(program: &'a Program, report: &mut Report) -> HashMap<Option<DeclId>, Names<'a>> {
     let mut scopes: HashMap<_, Names> = HashMap::new();
-    let (mut outputs, mut metadata) = (Names::new(), Names::new());
+    let (mut outputs, mut metadata) = (Names::default(), Names::default());
     let mut singletons = HashMap::new();
     for declaration in &program.declarations {
         let (name, symbol) = (&declaration.name, Symbol::Declared(declaration.id));

@@ -91,7 +91,7 @@ impl<'a> Resolver<'a, '_> {
     }
 
     fn with_locals(&mut self, locals: impl Iterator<Item = &'a Local>, inside: impl FnOnce(&mut Self)) {
-        let mut scope = Names::new();
+        let mut scope = Names::default();
         locals.for_each(|local| add(&mut scope, &local.name, Symbol::Local(local.id), "BCP028", self.report));
         self.open.push(scope);
         inside(self);

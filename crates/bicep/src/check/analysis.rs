@@ -5,7 +5,7 @@ use tendon_arm::ScopeKind;
 use super::timing::When;
 use super::types::{Access, Declared, Export, Interface, Property, Type};
 use super::{Checker, Site, Slot, TypeName};
-use crate::syntax::{DeclId, DeclKind, Declaration, Expr};
+use crate::syntax::{DeclId, DeclKind, Declaration, Expr, TypeExpr};
 
 pub struct Analysis<'a>(pub(super) Checker<'a>);
 
@@ -16,6 +16,11 @@ impl<'a> Analysis<'a> {
 
     pub(crate) fn type_of(&self, expr: &Expr) -> &Type {
         self.0.type_of(expr.id)
+    }
+
+    /// What a type expression stands for, without its decorators. A tagged union has this only for its members.
+    pub(crate) fn meaning_of(&self, syntax: &TypeExpr) -> &Type {
+        self.0.type_of(syntax.id)
     }
 
     /// The type of a parameter, variable, output, resource or module, or the one that a `type` declares.

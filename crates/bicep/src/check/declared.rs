@@ -68,6 +68,7 @@ impl Checker<'_> {
         self.depth += 1;
         let ty = self.type_kind(syntax);
         self.depth -= 1;
+        self.nodes[syntax.id.index()] = ty.clone();
         ty
     }
 
@@ -113,6 +114,7 @@ impl Checker<'_> {
                 // Items, unlike other values, may be of mixed kinds.
                 TypeKind::Union(members) => {
                     let union = self.literal_union(members);
+                    self.nodes[core(item).id.index()] = union.clone();
                     wrapped(item, union)
                 }
                 _ => self.type_expression(item),

@@ -1,6 +1,6 @@
 //! Compares a value with the type that it must have, and words each mismatch at the part that is wrong.
 
-use std::sync::Arc;
+use smol_str::SmolStr;
 
 use tendon_diagnostics::{Diagnostic, Severity, Span, closest};
 
@@ -157,7 +157,7 @@ fn out_of_range(kind: Kind, allowed: Range, too_large: bool) -> Diagnostic {
     }
 }
 
-fn missing(names: &[Arc<str>], path: &[Step]) -> Diagnostic {
+fn missing(names: &[SmolStr], path: &[Step]) -> Diagnostic {
     let owner = match path.last() {
         Some(Step::Property(name)) => format!("`{name}`"),
         _ => "this object".to_owned(),

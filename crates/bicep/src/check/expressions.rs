@@ -1,7 +1,7 @@
 //! Infers the types of expressions: literals, operators and loops.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use foldhash::HashMap;
+use smol_str::SmolStr;
 
 use super::explain::{coded, maybe_null};
 use super::types::{Kind, Object, Others, Property, Range, Type};
@@ -117,7 +117,7 @@ impl Checker<'_> {
         !source.is_invalid()
     }
 
-    fn interpolated(&mut self, texts: &[String], holes: &[Expr]) -> Type {
+    fn interpolated(&mut self, texts: &[SmolStr], holes: &[Expr]) -> Type {
         let values: Vec<_> = holes.iter().map(|hole| self.infer(hole)).collect();
         let length: Option<usize> = values.iter().map(|value| value.as_text().map(str::len)).sum();
         if length.is_some_and(|length| length <= MAX_FOLDED_TEXT) {
@@ -158,7 +158,7 @@ impl Checker<'_> {
             match member {
                 Member::Property { key, value } => match (self.infer(key), self.infer(value)) {
                     (Type::Text(name), ty) => {
-                        if built.set(Property::required(Arc::clone(&name), ty), key.as_str().is_some()) {
+                        if built.set(Property::required(name.clone(), ty), key.as_str().is_some()) {
                             self.report.add(
                                 key.span,
                                 coded("BCP025", format!("`{name}` is set twice in this object")),
@@ -228,7 +228,7 @@ impl Checker<'_> {
 struct Literal {
     properties: Vec<Property>,
     /// Where each name is, and whether it was written as a plain key.
-    places: HashMap<Arc<str>, (usize, bool)>,
+    places: HashMap<SmolStr, (usize, bool)>,
     is_open: bool,
     /// The properties before this one have lost their types to a spread.
     overridden: usize,
@@ -238,7 +238,7 @@ impl Literal {
     /// Tells whether the same key has now been written twice.
     fn set(&mut self, property: Property, is_written: bool) -> bool {
         let next = self.properties.len();
-        let (at, was_written) = self.places.entry(Arc::clone(&property.name)).or_insert((next, false));
+        let (at, was_written) = self.places.entry(property.name.clone()).or_insert((next, false));
         let is_repeated = *was_written && is_written;
         *was_written |= is_written;
         match self.properties.get_mut(*at) {

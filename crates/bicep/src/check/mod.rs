@@ -46,6 +46,7 @@ pub use self::scopes::Site;
 use self::timing::When;
 pub(crate) use self::types::Declared;
 use self::types::{Interface, Signature, Template, Type};
+pub(crate) use self::unions::flatten as union_members;
 use crate::model::Model;
 use crate::report::Report;
 use crate::syntax::{DeclId, Declaration, Expr, NodeId, Program};
@@ -93,7 +94,7 @@ struct Checker<'a> {
     whole_loops: Vec<Option<DeclId>>,
     /// The first parameter, resource or module that a variable or function needs, however indirectly.
     inputs: Vec<Option<DeclId>>,
-    /// By expression or local variable.
+    /// By expression, type expression or local variable.
     nodes: Vec<Type>,
     interfaces: HashMap<DeclId, Box<dyn Interface + 'a>>,
     /// The source of each nullable value that a condition around the expression looks at. Its branches are

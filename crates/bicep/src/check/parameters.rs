@@ -15,7 +15,7 @@ impl<'a> Checker<'a> {
 
     pub(super) fn assignment(&mut self, declaration: &Declaration, value: &Expr) -> Type {
         let name = &declaration.name;
-        let is_replaced = self.model.overrides.contains_key(&name.text);
+        let is_replaced = self.model.overrides.contains_key(name.text.as_str());
         let Some((_, template)) = self.using().filter(|_| !name.text.is_empty()) else {
             return self.infer(value);
         };
@@ -43,13 +43,16 @@ impl<'a> Checker<'a> {
             return;
         };
         let own = declarations.iter().filter(|it| matches!(it.kind, DeclKind::Assignment(_)));
-        let replaced: HashSet<_> = own.map(|it| &it.name.text).chain(self.model.overrides.keys()).collect();
+        let replaced: HashSet<_> = own
+            .map(|it| it.name.text.as_str())
+            .chain(self.model.overrides.keys().map(String::as_str))
+            .collect();
         let mut found = Vec::new();
         for (name, entry) in self.model.inherited().into_iter().flatten() {
             let (Some(value), Some(expected)) = (entry.get("value"), template.parameter(name)) else {
                 continue;
             };
-            if replaced.contains(name) {
+            if replaced.contains(name.as_str()) {
                 continue;
             }
             for mismatch in mismatches(&Type::of_json(value, false), &expected) {
@@ -77,9 +80,13 @@ impl<'a> Checker<'a> {
         let own = declarations
             .iter()
             .filter(|it| matches!(it.kind, DeclKind::Assignment(_)))
-            .map(|it| &it.name.text);
-        let others =
-            self.model.inherited().into_iter().chain([self.model.overrides]).flat_map(|it| it.keys());
+            .map(|it| it.name.text.as_str());
+        let others = self
+            .model
+            .inherited()
+            .into_iter()
+            .chain([self.model.overrides])
+            .flat_map(|it| it.keys().map(String::as_str));
         let assigned: HashSet<_> = own.chain(others).map(|name| name.to_lowercase()).collect();
         let parameters = template.parameters(&|_| false);
         let required = parameters.properties().iter().filter(|it| it.required).map(|it| &*it.name);

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use smol_str::SmolStr;
+
 use super::Checker;
 use super::declared::{core, wrapped};
 use super::explain::coded;
@@ -51,8 +53,7 @@ impl Checker<'_> {
     fn tagged_union(&mut self, union: &TypeExpr, discriminator: &str) -> Type {
         let mut members = Vec::new();
         flatten(union, &mut members);
-        let (mut variants, mut tags, mut is_complete) =
-            (Vec::<(Arc<str>, Type)>::new(), HashSet::new(), true);
+        let (mut variants, mut tags, mut is_complete) = (Vec::<(SmolStr, Type)>::new(), HashSet::new(), true);
         for member in members {
             let ty = self.type_expression(member).without_null();
             let found = match &ty {
@@ -65,7 +66,7 @@ impl Checker<'_> {
                     );
                 }
                 Type::Object(object) => match object.get(discriminator).map(|property| &property.ty) {
-                    Some(Type::Text(tag)) => vec![(Arc::clone(tag), ty.clone())],
+                    Some(Type::Text(tag)) => vec![(tag.clone(), ty.clone())],
                     Some(Type::Invalid) => return Type::Invalid,
                     _ => {
                         let message = format!(
@@ -97,7 +98,8 @@ impl Checker<'_> {
     }
 }
 
-fn flatten<'a>(syntax: &'a TypeExpr, members: &mut Vec<&'a TypeExpr>) {
+/// The members of a union, and of those in parentheses in it.
+pub(crate) fn flatten<'a>(syntax: &'a TypeExpr, members: &mut Vec<&'a TypeExpr>) {
     match &core(syntax).kind {
         TypeKind::Union(inner) => inner.iter().for_each(|member| flatten(member, members)),
         _ => members.push(core(syntax)),

@@ -30,7 +30,7 @@ use crate::threads::{in_pool, with_deep_stack};
 /// around it. Nearly every file has settled in the second pass.
 const MOST_PASSES: usize = 16;
 /// Fewer are done before other threads would have started.
-const LEAST_PARTS: usize = 4;
+const LEAST_PARTS_FOR_THREADS: usize = 24;
 
 #[derive(Debug)]
 pub struct Formatted {
@@ -77,11 +77,15 @@ pub(crate) fn format(
 /// `None` if the text is short, or if a part does not stand on its own.
 fn in_parts(text: &str, kind: FileKind, style: &Style) -> Option<Laid> {
     let parts = parts::of(text);
-    if parts.len() < LEAST_PARTS {
+    if parts.len() == 1 {
         return None;
     }
     let lay_out = |part: &Range<usize>| whole(&SourceFile::new("", &text[part.clone()]), kind, style).ok();
-    let laid: Vec<Laid> = in_pool(|| parts.par_iter().map(lay_out).collect::<Option<_>>())?;
+    let laid: Vec<Laid> = if parts.len() < LEAST_PARTS_FOR_THREADS {
+        with_deep_stack(|| parts.iter().map(lay_out).collect::<Option<_>>())?
+    } else {
+        in_pool(|| parts.par_iter().map(lay_out).collect::<Option<_>>())?
+    };
     let changed_string = parts.iter().zip(&laid).find_map(|(part, laid)| {
         let inside = laid.changed_string?.range();
         Some(Span::new(part.start + inside.start, part.start + inside.end))
@@ -116,7 +120,9 @@ fn settled(
     let (text, mut written) = writer::write(source, program, pieces, style);
     let is_changed = |it: &Written| {
         let span = pieces[it.pieces.start].span.to(pieces[it.pieces.end - 1].span);
-        source[span.range()] != text[it.place.clone()]
+        let (old, new) = (&source[span.range()], &text[it.place.clone()]);
+        // The layout takes no notice of indentation, so it would come out the same again.
+        old != new && !old.split('\n').map(str::trim_start).eq(new.split('\n').map(str::trim_start))
     };
     let changed: Vec<usize> = (0..written.len()).filter(|&at| is_changed(&written[at])).collect();
     if changed.is_empty() || passes == 1 {

@@ -35,11 +35,15 @@ fn implied_by(file: &File<'_>, declaration: &Declaration) -> HashSet<DeclId> {
 
 pub fn implied(file: &File<'_>, out: &mut Findings) {
     for declaration in &file.program.declarations {
-        let list = declaration.body().and_then(|body| body.object.property("dependsOn"));
-        let Some(ExprKind::Array(entries)) = list.map(|list| &list.kind) else { continue };
+        let mut properties = declaration.body().into_iter().flat_map(|body| body.object.properties());
+        let Some((key, list)) = properties.find(|(key, _)| key.as_str() == Some("dependsOn")) else {
+            continue;
+        };
+        let ExprKind::Array(entries) = &list.kind else { continue };
         let mut implied = implied_by(file, declaration);
         // Only a read waits for an `existing` resource.
         implied.retain(|&id| !file.program[id].as_resource().is_some_and(|it| it.existing));
+        let mut needless = Vec::new();
         for entry in entries {
             let Some(other) =
                 file.named(entry).filter(|it| it.body().is_some_and(|body| body.header.is_none()))
@@ -47,12 +51,15 @@ pub fn implied(file: &File<'_>, out: &mut Findings) {
                 continue;
             };
             if !implied.insert(other.id) {
-                out.add(
-                    entry.span,
-                    format!("`{}` waits for `{}` without this entry", declaration.name.text, other.name.text),
-                )
-                .fix(Edit::remove(file, entry.span));
+                needless.push((entry, &other.name.text));
             }
+        }
+        let whole = Edit::remove(file, key.span.to(list.span));
+        let goes_whole = needless.len() == entries.len() && whole.keeps_comments(file);
+        for (entry, other) in needless {
+            let edit = if goes_whole { whole.clone() } else { Edit::remove(file, entry.span) };
+            let message = format!("`{}` waits for `{other}` without this entry", declaration.name.text);
+            out.add(entry.span, message).fix(edit);
         }
     }
 }
@@ -60,7 +67,7 @@ pub fn implied(file: &File<'_>, out: &mut Findings) {
 /// A name as its source spells it, with `${…}` around each computed part.
 fn spelled(file: &File<'_>, name: &Expr) -> String {
     match &name.kind {
-        ExprKind::String(text) => text.clone(),
+        ExprKind::String(text) => text.to_string(),
         ExprKind::Interpolated { texts, holes } => {
             let holes =
                 holes.iter().map(|hole| format!("${{{}}}", file.text(hole.span))).chain([String::new()]);

@@ -69,7 +69,7 @@ pub fn lone_holes(file: &File<'_>, out: &mut Findings) {
             file.parent(expr).is_none_or(|it| matches!(it.kind, ExprKind::Object(_))) && !file.is_key(expr);
         if let [hole] = &holes[..]
             && is_value
-            && texts.iter().all(String::is_empty)
+            && texts.iter().all(|text| text.is_empty())
             && is_string(file.type_of(hole))
         {
             let finding = out.add(expr.span, "this is a string already, and needs no `'${…}'` around it");
@@ -100,7 +100,7 @@ pub fn quoted_names(file: &File<'_>, out: &mut Findings) {
         match &expr.kind {
             ExprKind::String(name) if is_spelled_out(expr, name) && file.is_key(expr) => {
                 out.add(expr.span, format!("the name `{name}` needs no quotes"))
-                    .fix(Edit::replace(expr.span, name));
+                    .fix(Edit::replace(expr.span, name.as_str()));
             }
             ExprKind::Index { base, index, safe, from_end: false } => {
                 let Some(name) = index.as_str().filter(|name| is_spelled_out(index, name)) else { continue };

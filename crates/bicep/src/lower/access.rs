@@ -82,7 +82,7 @@ impl<'a> Lowerer<'a> {
             }
             let (base, key, index, safe, from_end) = match &root.unwrapped().kind {
                 ExprKind::Property { base, name, safe } => {
-                    (base, Arm::string(&name.text), None, *safe, false)
+                    (base, Arm::string(name.text.as_str()), None, *safe, false)
                 }
                 ExprKind::Index { base, index, safe, from_end } => {
                     (base, self.expr(index)?, Some(&**index), *safe, *from_end)
@@ -313,6 +313,6 @@ impl<'a> Lowerer<'a> {
             args.push(Arm::string(self.resource_type(instance.id).1));
         }
         args.insert(0, self.handle(&instance)?);
-        Ok(Arm::call(&name.text, args).into())
+        Ok(Arm::call(name.text.as_str(), args).into())
     }
 }

@@ -1,5 +1,6 @@
 //! Values, operators and calls.
 
+use smol_str::SmolStr;
 use tendon_arm::expression::Expr as Arm;
 
 use super::imports::OWN_NAMESPACE;
@@ -113,8 +114,11 @@ impl<'a> Lowerer<'a> {
                     .iter()
                     .map(|param| (param.id, Binding::Value(named("lambdaVariables", &param.name.text))));
                 let body = self.with_locals(bound, |this| this.expr(body))?;
-                Arm::call("lambda", params.iter().map(|param| Arm::string(&param.name.text)).chain([body]))
-                    .into()
+                Arm::call(
+                    "lambda",
+                    params.iter().map(|param| Arm::string(param.name.text.as_str())).chain([body]),
+                )
+                .into()
             }
             ExprKind::For { header, body } if self.program.kind == FileKind::Parameters => {
                 self.mapped(header, body)?
@@ -148,7 +152,7 @@ impl<'a> Lowerer<'a> {
         Ok(Arm::call("map", [indexes, Arm::call("lambda", [Arm::String(counter), body])]).into())
     }
 
-    fn interpolation(&mut self, texts: &[String], holes: &'a [Expr]) -> Lowered<Arm> {
+    fn interpolation(&mut self, texts: &[SmolStr], holes: &'a [Expr]) -> Lowered<Arm> {
         let mut pattern = String::new();
         for (position, text) in texts.iter().enumerate() {
             for piece in text.split_inclusive(['{', '}']) {

@@ -140,7 +140,7 @@ impl<'a> Lowerer<'a> {
     /// `holder::name`, which is the key of a resource in `languageVersion` 2.0 and the name of its loop.
     pub(super) fn symbol(&self, id: DeclId) -> String {
         let name = &self.program[id].name.text;
-        self.holder(id).map_or_else(|| name.clone(), |holder| format!("{}::{name}", self.symbol(holder)))
+        self.holder(id).map_or_else(|| name.to_string(), |holder| format!("{}::{name}", self.symbol(holder)))
     }
 
     /// The first argument of `reference()` and `list*()`, and an entry of `dependsOn`.

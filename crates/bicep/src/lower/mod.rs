@@ -1,11 +1,12 @@
 //! Turns a checked file into ARM's terms: symbols become `parameters()`, ids and `reference()` calls,
 //! loops become `copy`, and what Azure cannot hold in a variable is written out where it is used.
 //!
-//! Types of resources, scopes, and which values ask Azure come from the checker's [`Analysis`].
+//! Types, scopes, and which values ask Azure come from the checker's [`Analysis`].
 //! The checker has passed the file, so an error here means a limit, or a construct with no ARM form.
 
 mod access;
 mod budget;
+mod choices;
 mod decorators;
 mod dependencies;
 mod expression;

@@ -165,7 +165,9 @@ impl<'a> Lowerer<'a> {
                 },
                 _ => Vec::new(),
             },
-            ExprKind::Property { base, name, .. } => vec![(base, path.after(Key::Name(name.text.clone())))],
+            ExprKind::Property { base, name, .. } => {
+                vec![(base, path.after(Key::Name(name.text.to_string())))]
+            }
             ExprKind::Index { base, index, from_end, .. } => {
                 vec![(base, path.after(self.key(index, *from_end)))]
             }

@@ -1,7 +1,8 @@
 //! Finishes type nodes, and answers questions about finished ones.
 //!
-//! Unions and parts of other types cannot be written without looking into those types, which may refer
-//! back. So every type is first drafted alone, with the `$` keys below, and then finished with all drafts in view.
+//! What a type means is the checker's to say. But a template refers to a part of a type by the place where that is
+//! declared, which may be further down or in an import. So every type is first drafted alone, with the `$` keys
+//! below, and then finished with all drafts in view.
 
 use std::cell::Cell;
 use std::collections::HashSet;
@@ -11,11 +12,12 @@ use tendon_arm::{Json, json};
 use tendon_diagnostics::Diagnostic;
 use tendon_types::{Kind, TypeIndex};
 
-pub const LITERAL: &str = "$literal";
-pub const UNION: &str = "$union";
-pub const DISCRIMINATOR: &str = "$discriminator";
+/// Of a tagged union: its `property`, and its `members`, each a `node` with its `tag` if it has just one.
+pub const VARIANTS: &str = "$variants";
 /// `[base, step]`, where the step is the rest of a JSON Pointer.
 pub const PATH: &str = "$path";
+/// Beside [`PATH`]: the items of an array of literals, which has no node for them.
+pub const UNLESS_DECLARED: &str = "$unlessDeclared";
 pub const SECURE: &str = "$secure";
 pub const DERIVED: &str = "__bicep_resource_derived_type!";
 
@@ -51,7 +53,7 @@ struct Variants {
     undescribed: Option<String>,
 }
 
-fn invalid(why: &str) -> Diagnostic {
+pub fn invalid(why: &str) -> Diagnostic {
     Diagnostic::error(format!("this type cannot be written in an ARM template: {why}")).code("BCP289")
 }
 
@@ -77,7 +79,7 @@ impl<'a> Schemas<'a> {
             self.finish_inner_nodes(keys)?;
             let mut lead = self.own_keys(keys)?;
             if !lead.is_empty() {
-                keys.retain(|key, _| ![LITERAL, UNION, DISCRIMINATOR, PATH].contains(&key.as_str()));
+                keys.retain(|key, _| ![VARIANTS, PATH, UNLESS_DECLARED].contains(&key.as_str()));
                 if let (Some(derived), Some(Json::Object(own))) =
                     (lead.get_mut("metadata"), keys.get_mut("metadata"))
                 {
@@ -92,12 +94,6 @@ impl<'a> Schemas<'a> {
     }
 
     fn finish_inner_nodes(&self, keys: &mut Map<String, Json>) -> Finished<()> {
-        // An array of literals lists them itself.
-        if let Some(item) = keys.get("items").filter(|item| is_choice(item)) {
-            let values = self.values(item)?;
-            keys.shift_remove("items");
-            keys.shift_insert(1, "allowedValues".into(), values.into());
-        }
         for (key, value) in keys {
             match (key.as_str(), value) {
                 ("properties", Json::Object(members)) => {
@@ -115,21 +111,18 @@ impl<'a> Schemas<'a> {
     fn own_keys(&self, keys: &Map<String, Json>) -> Finished<Map<String, Json>> {
         let mut lead = Map::new();
         let mut set = |key: &str, value: Json| _ = lead.insert(key.into(), value);
-        let alone = |key: &str| keys.get(key).map(|value| Json::from_iter([(key, value.clone())]));
-        if let (Some(union), Some(Json::String(property))) = (alone(UNION), keys.get(DISCRIMINATOR)) {
+        if let Some(union) = keys.get(VARIANTS) {
+            let property = union["property"].as_str().unwrap_or_default();
             let mut variants = Variants::default();
-            self.add_variants(&union, property, &mut variants)?;
+            self.add_members(union, property, &mut variants)?;
             set("type", "object".into());
             match variants.undescribed {
                 None => {
                     let mapping = ("mapping", variants.mapping.into());
-                    set(
-                        "discriminator",
-                        Json::from_iter([("propertyName", Json::from(property.as_str())), mapping]),
-                    );
+                    set("discriminator", Json::from_iter([("propertyName", Json::from(property)), mapping]));
                 }
                 // The mapping only checks values, unless it also marks a part of them as secure.
-                Some(_) if !self.reaches_secure(&union) => {}
+                Some(_) if !self.reaches_secure(union) => {}
                 Some(name) => {
                     return Err(invalid(&format!(
                         "no type data gives the values of `{property}` in `{name}`"
@@ -137,14 +130,12 @@ impl<'a> Schemas<'a> {
                     .help("run `tendon types install`"));
                 }
             }
-        } else if let Some(choice) = alone(UNION).or_else(|| alone(LITERAL)) {
-            let (nulls, values): (Vec<_>, Vec<_>) =
-                self.values(&choice)?.into_iter().partition(Json::is_null);
-            set("type", kind_of(values.first().ok_or_else(|| invalid("it allows only null"))?).into());
-            set("allowedValues", values.into());
-            nulls.iter().for_each(|_| set("nullable", true.into()));
         } else if let Some(part) = keys.get(PATH) {
-            match self.locate(part)? {
+            let place = match (self.locate(part), keys.get(UNLESS_DECLARED)) {
+                (Err(_), Some(Json::Object(listed))) => return Ok(listed.clone()),
+                (place, _) => place?,
+            };
+            match place {
                 Place::Defined { pointer, node } => {
                     // A part that leads back to itself is refused here.
                     self.resolve(None, node)?;
@@ -155,9 +146,6 @@ impl<'a> Schemas<'a> {
                     set("metadata", Json::from_iter([(DERIVED, derived)]));
                 }
             }
-        } else if keys.contains_key(DISCRIMINATOR) {
-            // On a name, the decorator only repeats what the named union says.
-            keys.get("$ref").into_iter().for_each(|target| set("$ref", target.clone()));
         }
         Ok(lead)
     }
@@ -241,63 +229,35 @@ impl<'a> Schemas<'a> {
         })
     }
 
-    fn target<'n>(&self, node: &'n Json) -> Finished<&'n Json>
-    where
-        'a: 'n,
-    {
-        match self.resolve(None, node)? {
-            Place::Defined { node, .. } => Ok(node),
-            Place::Derived(_) => Err(invalid("a union cannot hold a type that is derived from a resource")),
+    fn add_members(&self, union: &Json, property: &str, all: &mut Variants) -> Finished<()> {
+        for member in union["members"].as_array().into_iter().flatten() {
+            match member["tag"].as_str() {
+                Some(tag) => self.add_variant(tag, &member["node"], all)?,
+                None => self.deeper(|| self.add_inner_union(&member["node"], property, all))?,
+            }
         }
+        Ok(())
     }
 
-    /// All the values of a type made of literals, in Bicep's order.
-    fn values(&self, node: &Json) -> Finished<Vec<Json>> {
-        let target = self.target(node)?;
-        let only = |inner: &Json| self.values(inner)?.pop().ok_or_else(|| invalid("a union has no members"));
-        let mut values = self.deeper(|| {
-            Ok(match (target.get(LITERAL), &target[UNION], &target["allowedValues"]) {
-                (Some(value), ..) => vec![value.clone()],
-                (_, Json::Array(members), _) => {
-                    members.iter().map(|it| self.values(it)).collect::<Finished<Vec<_>>>()?.concat()
-                }
-                (.., Json::Array(values)) => values.clone(),
-                _ => vec![match (&target["properties"], &target["prefixItems"]) {
-                    (Json::Object(members), _) => {
-                        members.iter().map(|(key, it)| Ok((key, only(it)?))).collect::<Finished<_>>()?
-                    }
-                    (_, Json::Array(items)) => items.iter().map(only).collect::<Finished<_>>()?,
-                    _ => return Err(invalid("a union without `@discriminator` can hold only literals")),
-                }],
-            })
-        })?;
-        values.extend((node["nullable"] == true).then_some(Json::Null));
-        values.sort_by_cached_key(|value| {
-            value.as_str().map_or_else(|| value.to_string(), |text| format!("'{text}'"))
-        });
-        values.dedup();
-        Ok(values)
+    fn add_variant(&self, tag: &str, node: &Json, all: &mut Variants) -> Finished<()> {
+        let mut variant = node.clone();
+        self.finish(&mut variant)?;
+        all.mapping.insert(tag.into(), variant);
+        Ok(())
     }
 
-    fn add_variants(&self, member: &Json, property: &str, all: &mut Variants) -> Finished<()> {
+    /// A template has no unions of unions, so the members of the inner one are listed again.
+    fn add_inner_union(&self, member: &Json, property: &str, all: &mut Variants) -> Finished<()> {
         let target = match self.resolve(None, member)? {
             Place::Defined { node, .. } => node,
             Place::Derived(derived) => return self.add_derived_variants(&derived, property, all),
         };
-        let mut add = |inner| self.deeper(|| self.add_variants(inner, property, all));
-        if let Some(members) = target[UNION].as_array() {
-            return members.iter().try_for_each(add);
+        if let Some(union) = target.get(VARIANTS) {
+            return self.add_members(union, property, all);
         }
-        if let Some(members) = target["discriminator"]["mapping"].as_object() {
-            return members.values().try_for_each(&mut add);
-        }
-        let tag = self.values(&target["properties"][property])?.pop();
-        let tag =
-            tag.as_ref().and_then(Json::as_str).ok_or_else(|| invalid("a member has no discriminator"))?;
-        let mut variant = member.clone();
-        self.finish(&mut variant)?;
-        all.mapping.insert(tag.into(), variant);
-        Ok(())
+        let imported = target["discriminator"]["mapping"].as_object();
+        let mapping = imported.ok_or_else(|| invalid("a member has no discriminator"))?;
+        mapping.iter().try_for_each(|(tag, node)| self.add_variant(tag, node, all))
     }
 
     /// Whether a draft, or a type that it names, has a secure part.
@@ -350,20 +310,6 @@ impl<'a> Schemas<'a> {
             _ => return Err(invalid("a member has no discriminator")),
         }
         Ok(())
-    }
-}
-
-fn is_choice(node: &Json) -> bool {
-    (node.get(UNION).is_some() || node.get(LITERAL).is_some()) && node.get("nullable").is_none()
-}
-
-fn kind_of(value: &Json) -> &'static str {
-    match value {
-        Json::Bool(_) => "bool",
-        Json::Number(_) => "int",
-        Json::Array(_) => "array",
-        Json::Object(_) => "object",
-        Json::String(_) | Json::Null => "string",
     }
 }
 

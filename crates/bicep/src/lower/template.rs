@@ -126,7 +126,7 @@ impl<'a> Lowerer<'a> {
         variable: Option<Value>,
         parts: &mut Parts,
     ) -> Lowered<()> {
-        let (name, decorators) = (&declaration.name.text, &declaration.decorators);
+        let (name, decorators) = (declaration.name.text.as_str(), &declaration.decorators);
         let (pointer, section, json) = match (&declaration.kind, variable) {
             (DeclKind::Metadata(value), _) => {
                 ("/metadata", &mut parts.metadata, self.decorator_value(value)?.into_json())
@@ -164,7 +164,7 @@ impl<'a> Lowerer<'a> {
             (_, Some(value)) => return self.variable(declaration, value, schemas, parts),
             _ => return Ok(()),
         };
-        section.insert(name.clone(), json);
+        section.insert(name.to_owned(), json);
         parts.places.push((declaration.id, child_pointer(pointer, name)));
         Ok(())
     }
@@ -176,7 +176,7 @@ impl<'a> Lowerer<'a> {
         schemas: &Schemas<'_>,
         parts: &mut Parts,
     ) -> Lowered<()> {
-        let name = &declaration.name.text;
+        let name = declaration.name.text.as_str();
         if declaration.decorator("export").is_some() {
             let mut export = json!({ "name": name });
             if let Some([description]) = declaration.decorator("description") {
@@ -189,10 +189,10 @@ impl<'a> Lowerer<'a> {
         }
         if let Value::Loop(each) = value {
             parts.places.push((declaration.id, format!("/variables/copy/{}", parts.shared.loops.len())));
-            parts.shared.loops.push(each.into_json(Some(name.clone())));
+            parts.shared.loops.push(each.into_json(Some(name.to_owned())));
         } else {
             parts.places.push((declaration.id, child_pointer("/variables", name)));
-            parts.shared.variables.insert(name.clone(), value.into_json());
+            parts.shared.variables.insert(name.to_owned(), value.into_json());
         }
         Ok(())
     }

@@ -2,19 +2,16 @@
 
 use serde_json::{Map, json};
 use tendon_arm::Json;
-use tendon_arm::expression::escape;
 use tendon_arm::json::child_pointer;
 use tendon_catalogue::spelling;
 use tendon_diagnostics::{Diagnostic, Location};
 
-use super::schema::{DERIVED, DISCRIMINATOR, LITERAL, PATH, SECURE, Schemas, UNION};
-use super::{Lowered, Lowerer};
+use super::schema::{DERIVED, PATH, SECURE, Schemas, UNLESS_DECLARED, VARIANTS, invalid};
+use super::{Lowered, Lowerer, choices};
 use crate::bind::Symbol;
-use crate::syntax::{DeclKind, Expr, TypeExpr, TypeKind, TypeMember};
-
-fn literal(value: Json) -> Json {
-    Json::from_iter([(LITERAL, value)])
-}
+use crate::check::types::Type;
+use crate::check::union_members;
+use crate::syntax::{DeclKind, Expr, TypeExpr, TypeKind, TypeMember, decorator};
 
 fn reference(name: &str) -> Json {
     Json::from_iter([("$ref", child_pointer("#/definitions", name))])
@@ -24,6 +21,27 @@ fn built_in(name: &str) -> Json {
     if name == "any" { json!({}) } else { json!({ "type": name }) }
 }
 
+/// An array of literals lists them itself.
+fn choice_in(item: &TypeExpr) -> Option<&TypeExpr> {
+    match &item.kind {
+        TypeKind::Paren(inner) => choice_in(inner),
+        TypeKind::Null | TypeKind::Bool(_) | TypeKind::Int(_) | TypeKind::String(_) | TypeKind::Union(_) => {
+            Some(item)
+        }
+        _ => None,
+    }
+}
+
+/// `None` for a member that is a union itself, or a part of a resource, whose tags must not depend on the machine.
+fn tag_of(member: &Type, property: &str) -> Option<String> {
+    let member = member.without_null();
+    if matches!(member, Type::Provided(_)) {
+        return None;
+    }
+    let tag = choices::values(&member.resolved().as_object()?.get(property)?.ty)?.pop()?;
+    tag.as_str().map(str::to_owned)
+}
+
 impl<'a> Lowerer<'a> {
     /// The drafts of the file's types, without their descriptions, beside the imported types.
     pub(super) fn type_drafts(&mut self, imported: &Map<String, Json>) -> Lowered<Json> {
@@ -31,7 +49,7 @@ impl<'a> Lowerer<'a> {
         for declaration in &self.program.declarations {
             if let DeclKind::Type(ty) = &declaration.kind {
                 definitions
-                    .insert(declaration.name.text.clone(), self.decorated(ty, &declaration.decorators)?);
+                    .insert(declaration.name.text.to_string(), self.decorated(ty, &declaration.decorators)?);
             }
         }
         Ok(Json::from_iter([("definitions", definitions)]))
@@ -50,12 +68,14 @@ impl<'a> Lowerer<'a> {
     }
 
     fn decorated(&mut self, ty: &'a TypeExpr, decorators: &'a [Expr]) -> Lowered<Json> {
-        let mut node = self.draft(ty)?;
+        let mut node = match decorator(decorators, "discriminator") {
+            Some([name]) => self.tagged(ty, name.as_str().unwrap_or_default())?,
+            _ => self.draft(ty)?,
+        };
         for decorator in decorators.iter().rev() {
             let (key, value) = match self.model.built_in_call(decorator) {
                 Some(("secure", _)) => (SECURE, true.into()),
                 Some(("sealed", _)) => ("additionalProperties", false.into()),
-                Some(("discriminator", [name])) => (DISCRIMINATOR, self.decorator_value(name)?.into_json()),
                 Some(("validate", args)) => {
                     let parts = args.iter().map(|arg| Ok(self.value(arg)?.into_json()));
                     ("validate", parts.collect::<Lowered<Json>>()?)
@@ -73,10 +93,13 @@ impl<'a> Lowerer<'a> {
 
     fn draft(&mut self, ty: &'a TypeExpr) -> Lowered<Json> {
         Ok(match &ty.kind {
-            TypeKind::Null => literal(Json::Null),
-            TypeKind::Bool(flag) => literal((*flag).into()),
-            TypeKind::Int(number) => literal((*number).into()),
-            TypeKind::String(text) => literal(escape(text).as_ref().into()),
+            TypeKind::Null
+            | TypeKind::Bool(_)
+            | TypeKind::Int(_)
+            | TypeKind::String(_)
+            | TypeKind::Union(_) => {
+                choices::node(self.values(ty)?).ok_or_else(|| self.unwritable(ty, "it allows only null"))?
+            }
             TypeKind::Name(name) => {
                 self.model.bindings.symbol(ty.id).map_or_else(|| built_in(name), |_| reference(name))
             }
@@ -90,10 +113,18 @@ impl<'a> Lowerer<'a> {
             },
             TypeKind::AdditionalProperties(base) => self.part_of(base, "/additionalProperties".into())?,
             TypeKind::Index { base, index } => self.part_of(base, format!("/prefixItems/{index}"))?,
-            TypeKind::Items(base) => self.part_of(base, "/items".into())?,
-            TypeKind::Array(item) => {
-                Json::from_iter([("type", "array".into()), ("items", self.draft(item)?)])
+            TypeKind::Items(base) => {
+                let listed = choices::values(self.analysis.meaning_of(ty)).and_then(choices::node);
+                let mut part = self.part_of(base, "/items".into())?;
+                if let Some(listed) = listed {
+                    part[UNLESS_DECLARED] = listed;
+                }
+                part
             }
+            TypeKind::Array(item) => match choice_in(item) {
+                Some(choice) => json!({ "type": "array", "allowedValues": self.values(choice)? }),
+                None => Json::from_iter([("type", "array".into()), ("items", self.draft(item)?)]),
+            },
             TypeKind::Object(members) => self.object_type(members)?,
             TypeKind::Tuple(items) => {
                 let items = items
@@ -106,10 +137,6 @@ impl<'a> Lowerer<'a> {
                     ("items", Json::Bool(false)),
                 ])
             }
-            TypeKind::Union(members) => Json::from_iter([(
-                UNION,
-                members.iter().map(|member| self.draft(member)).collect::<Lowered<Json>>()?,
-            )]),
             TypeKind::Nullable(inner) | TypeKind::NonNull(inner) => {
                 let mut node = self.draft(inner)?;
                 node["nullable"] = matches!(ty.kind, TypeKind::Nullable(_)).into();
@@ -118,6 +145,41 @@ impl<'a> Lowerer<'a> {
             TypeKind::Paren(inner) => self.draft(inner)?,
             TypeKind::Missing => return Err(self.unexpected(ty.span, "this type")),
         })
+    }
+
+    fn unwritable(&self, ty: &TypeExpr, why: &str) -> Diagnostic {
+        invalid(why).at(Location::new(self.model.file, ty.span))
+    }
+
+    fn values(&self, ty: &TypeExpr) -> Lowered<Vec<Json>> {
+        choices::values(self.analysis.meaning_of(ty)).ok_or_else(|| {
+            self.unwritable(
+                ty,
+                "a union without `@discriminator` can hold only literals, and none of a resource",
+            )
+        })
+    }
+
+    /// The type under `@discriminator(property)`. On a name, that only repeats what the named union says.
+    fn tagged(&mut self, ty: &'a TypeExpr, property: &str) -> Lowered<Json> {
+        match &ty.kind {
+            TypeKind::Paren(inner) => self.tagged(inner, property),
+            TypeKind::Nullable(inner) | TypeKind::NonNull(inner) => {
+                let mut node = self.tagged(inner, property)?;
+                node["nullable"] = matches!(ty.kind, TypeKind::Nullable(_)).into();
+                Ok(node)
+            }
+            TypeKind::Union(_) => {
+                let (mut members, mut variants) = (Vec::new(), Vec::new());
+                union_members(ty, &mut members);
+                for member in members {
+                    let tag = tag_of(self.analysis.meaning_of(member), property);
+                    variants.push(json!({ "tag": tag, "node": self.draft(member)? }));
+                }
+                Ok(json!({ "type": "object", VARIANTS: { "property": property, "members": variants } }))
+            }
+            _ => self.draft(ty),
+        }
     }
 
     fn part_of(&mut self, base: &'a TypeExpr, step: String) -> Lowered<Json> {
@@ -143,7 +205,7 @@ impl<'a> Lowerer<'a> {
         for member in members {
             let ty = self.decorated(&member.ty, &member.decorators)?;
             match &member.key {
-                Some(key) => node["properties"][&key.text] = ty,
+                Some(key) => node["properties"][key.text.as_str()] = ty,
                 None => node["additionalProperties"] = ty,
             }
         }

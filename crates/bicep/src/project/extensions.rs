@@ -182,8 +182,8 @@ impl Provider {
                 (package.name.clone(), package.version.clone(), Types::Listed(package))
             }
         };
-        let own = &program[link.from].name.text;
-        let alias = if own.is_empty() { &name } else { own }.clone();
+        let own = program[link.from].name.text.as_str();
+        let alias = if own.is_empty() { &name } else { own }.to_owned();
         Ok(Self { declaration: link.from, alias, name, version, types })
     }
 

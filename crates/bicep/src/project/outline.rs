@@ -80,7 +80,7 @@ impl Reader<'_> {
             match &declaration.kind {
                 DeclKind::Metadata(value) => {
                     all.metadata
-                        .extend(value.as_str().map(|text| (declaration.name.text.clone(), text.into())));
+                        .extend(value.as_str().map(|text| (declaration.name.text.to_string(), text.into())));
                 }
                 DeclKind::Param { ty, .. } => all.parameters.push(self.item(declaration, Some(ty))),
                 DeclKind::Output { ty, .. } => all.outputs.push(self.item(declaration, Some(ty))),
@@ -119,7 +119,7 @@ impl Reader<'_> {
             _ => None,
         };
         Item {
-            name: declaration.name.text.clone(),
+            name: declaration.name.text.to_string(),
             span: self.span(declaration),
             description: described.or_else(in_metadata).and_then(Expr::as_str).map(str::to_owned),
             ty: ty
@@ -166,7 +166,7 @@ impl Reader<'_> {
     fn name(&self, declaration: &Declaration) -> String {
         match self.holder(declaration) {
             Some(holder) => format!("{}::{}", self.name(holder), declaration.name.text),
-            None => declaration.name.text.clone(),
+            None => declaration.name.text.to_string(),
         }
     }
 

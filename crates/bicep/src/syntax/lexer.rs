@@ -1,5 +1,6 @@
 //! Cuts text into tokens. Comments and pragmas are listed apart; line breaks are tokens, because they separate.
 
+use smol_str::SmolStr;
 use tendon_diagnostics::Span;
 
 use super::token::{Kind, Token};
@@ -13,7 +14,7 @@ pub const MAX_TOKENS: usize = 2_000_000;
 pub struct Tokens {
     /// Ends with [`Kind::End`].
     pub tokens: Vec<Token>,
-    pub texts: Vec<String>,
+    pub texts: Vec<SmolStr>,
     pub comments: Vec<Span>,
     pub pragmas: Vec<Pragma>,
 }
@@ -35,13 +36,15 @@ struct Lexer<'a> {
     text: &'a str,
     at: usize,
     holes: Vec<Hole>,
+    /// For the string that is being decoded.
+    buffer: String,
     out: Tokens,
     report: &'a mut Report,
 }
 
 pub fn lex(text: &str, report: &mut Report) -> Tokens {
     let out = Tokens { tokens: Vec::with_capacity(text.len() / 3), ..Tokens::default() };
-    let mut lexer = Lexer { text, at: 0, holes: Vec::new(), out, report };
+    let mut lexer = Lexer { text, at: 0, holes: Vec::new(), buffer: String::new(), out, report };
     while lexer.at < text.len() {
         lexer.step();
         if lexer.out.tokens.len() > MAX_TOKENS {
@@ -109,7 +112,7 @@ impl<'a> Lexer<'a> {
         while self.holes.pop_if(|hole| hole.quote == Quote::Single).is_some() {
             self.error(start, "BCP004", "the line ends inside a string's `${...}`");
             self.push(Kind::StringTail, start);
-            self.out.texts.push(String::new());
+            self.out.texts.push(SmolStr::default());
         }
         self.skip_while(is_line_break);
         if self.out.tokens.last().is_none_or(|last| last.kind != Kind::NewLine) {
@@ -210,7 +213,8 @@ impl<'a> Lexer<'a> {
     }
 
     fn string_piece(&mut self, start: usize, quote: Quote, [before_hole, last]: [Kind; 2]) {
-        let mut text = String::new();
+        let mut text = std::mem::take(&mut self.buffer);
+        text.clear();
         let opens_hole = match quote {
             Quote::Single => self.single_line_text(start, &mut text),
             Quote::Triple(dollars) => self.multi_line_text(start, dollars, &mut text),
@@ -219,7 +223,8 @@ impl<'a> Lexer<'a> {
             self.holes.push(Hole { quote, braces: 0 });
         }
         self.push(if opens_hole { before_hole } else { last }, start);
-        self.out.texts.push(text);
+        self.out.texts.push(SmolStr::new(&text));
+        self.buffer = text;
     }
 
     /// Reads up to the closing quote or a hole, and says whether it was a hole.

@@ -3,6 +3,7 @@
 //! Expressions, types and local variables carry a [`NodeId`], dense within their file, so that a side table
 //! is a vector. Declarations, nested resources included, stand in one list and are named by [`DeclId`].
 
+use smol_str::SmolStr;
 use tendon_diagnostics::Span;
 
 use super::Token;
@@ -70,7 +71,7 @@ pub enum PragmaKind {
 /// A name. The text is empty where the parser found none, and has reported that.
 #[derive(Clone, Debug)]
 pub struct Ident {
-    pub text: String,
+    pub text: SmolStr,
     pub span: Span,
 }
 
@@ -212,10 +213,10 @@ pub enum ExprKind {
     Bool(bool),
     /// A minus sign directly before digits is part of the literal.
     Int(i64),
-    String(String),
+    String(SmolStr),
     /// There is one more text than there are holes.
     Interpolated {
-        texts: Vec<String>,
+        texts: Vec<SmolStr>,
         holes: Vec<Expr>,
     },
     /// Items may be `Spread`.
@@ -223,7 +224,7 @@ pub enum ExprKind {
     Object(Vec<Member>),
     /// `...value`, as an item of an array.
     Spread(Box<Expr>),
-    Name(String),
+    Name(SmolStr),
     /// `base.name` or `base.?name`
     Property {
         base: Box<Expr>,
@@ -319,9 +320,9 @@ pub enum TypeKind {
     Null,
     Bool(bool),
     Int(i64),
-    String(String),
+    String(SmolStr),
     /// A built-in such as `string`, a declared or imported type, or a namespace.
-    Name(String),
+    Name(SmolStr),
     /// `name<args>` or `base.name<args>`
     Generic {
         base: Option<Box<TypeExpr>>,

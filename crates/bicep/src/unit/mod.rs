@@ -175,7 +175,7 @@ impl Template {
         let measure = |module: &Embedded| {
             let name = &syntax.program[module.declaration].name;
             let location = Location::new(&self.0.file, name.span);
-            ModuleSize { name: name.text.clone(), location, bytes: module.unit.compact().len() }
+            ModuleSize { name: name.text.to_string(), location, bytes: module.unit.compact().len() }
         };
         let mut sizes: Vec<_> = self.0.modules.iter().map(measure).collect();
         sizes.sort_by_key(|size| std::cmp::Reverse(size.bytes));

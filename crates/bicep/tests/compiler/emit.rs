@@ -155,6 +155,25 @@ type tags = resourceInput<'A.B/c@2020-01-01'>.properties.tags",
 }
 
 #[test]
+fn a_union_takes_in_the_values_and_variants_of_imported_types() {
+    let library = "@export()\ntype marks = '[a]' | '[b'\n@export()\ntype cat = { kind: 'cat' }\n\
+                   @export()\n@discriminator('kind')\ntype pet = cat | { kind: 'dog' }";
+    let main = "import { marks, pet } from 'lib.bicep'\ntype more = marks | 'c'\n\
+                @discriminator('kind')\ntype animal = pet | { kind: 'owl' }";
+    let types = &output(build(&[("main.bicep", main), ("lib.bicep", library)]))["definitions"];
+    assert_eq!(types["more"]["allowedValues"], json!(["[[a]", "[b", "c"]));
+    let mapping = types["animal"]["discriminator"]["mapping"].as_object().unwrap();
+    assert_eq!(mapping.keys().collect::<Vec<_>>(), ["cat", "dog", "owl"]);
+}
+
+/// Bicep 0.29 refers to `items` there, which such an array does not have.
+#[test]
+fn the_item_of_an_array_of_literals_lists_them() {
+    let template = template("type sizes = ('b' | 'a')[]\nparam size sizes[*]");
+    assert_eq!(template["parameters"]["size"], json!({ "type": "string", "allowedValues": ["a", "b"] }));
+}
+
+#[test]
 fn imports_bring_what_they_use_from_the_file_that_declared_it() {
     let template = output(build(&[
         ("main.bicep", "import { greet as hello } from 'lib/a.bicep'\noutput o string = hello('x')"),

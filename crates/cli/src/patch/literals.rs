@@ -97,7 +97,7 @@ fn in_bicep(expression: &Expr, name: &str, value: &Json, found: &mut Vec<Literal
     let is_it = match &expression.kind {
         ExprKind::Bool(flag) => value == flag,
         ExprKind::Int(number) => value == number,
-        ExprKind::String(text) => value == text,
+        ExprKind::String(text) => value == text.as_str(),
         ExprKind::Object(members) => {
             for member in members {
                 match member {

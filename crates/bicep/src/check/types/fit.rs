@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use smol_str::SmolStr;
+
 use tendon_diagnostics::closest;
 
 use super::{Access, Kind, Nature, Object, Others, Property, Range, Tagged, Type};
@@ -23,7 +25,7 @@ pub(crate) struct Mismatch {
 
 #[derive(Clone)]
 pub(crate) enum Step {
-    Property(Arc<str>),
+    Property(SmolStr),
     Index(usize),
     EachItem,
 }
@@ -36,12 +38,12 @@ pub(crate) enum Problem {
     MaybeNull {
         expected: Type,
     },
-    Missing(Vec<Arc<str>>),
+    Missing(Vec<SmolStr>),
     NoDiscriminator(Arc<Tagged>),
     /// The last step names a property that the object does not list.
     Unknown {
         object: Arc<Object>,
-        meant: Option<Arc<str>>,
+        meant: Option<SmolStr>,
     },
     /// The last step names a property that is not to be written.
     Unwritable(Access),
@@ -211,7 +213,7 @@ impl Fit {
         match property.ty.as_text().map(|tag| tagged.variant(tag).map(Type::resolved)) {
             Some(Some(Type::Object(variant))) => self.members(found, &variant, Some(&tagged.discriminator)),
             Some(Some(_)) => {}
-            _ => self.within(Step::Property(Arc::clone(&property.name)), |fit| {
+            _ => self.within(Step::Property(property.name.clone()), |fit| {
                 fit.value(&property.ty, &tagged.tags(), false);
             }),
         }
@@ -233,7 +235,7 @@ impl Fit {
         self.open.push(pair);
         let start = self.found.len();
         for property in found.properties().iter().filter(|it| Some(&*it.name) != matched) {
-            self.within(Step::Property(Arc::clone(&property.name)), |fit| {
+            self.within(Step::Property(property.name.clone()), |fit| {
                 // A declared type says less than a literal: Azure may never see this property.
                 fit.advisory |= !property.required;
                 fit.property(property, found, expected);
@@ -252,7 +254,7 @@ impl Fit {
                 _ if !found.required => {}
                 _ => {
                     let unset = object.writable().filter(|name| owner.get(name).is_none());
-                    let meant = closest(&found.name, unset).map(Arc::from);
+                    let meant = closest(&found.name, unset).map(SmolStr::from);
                     self.add(
                         Problem::Unknown { object: Arc::clone(object), meant },
                         object.is_closed() && owner.is_closed(),
@@ -282,10 +284,7 @@ impl Fit {
             absent.filter(|it| !explained(it)).partition(|it| it.advisory);
         for (properties, is_error) in [(needed, true), (advised, false)] {
             if !properties.is_empty() {
-                self.add(
-                    Problem::Missing(properties.iter().map(|it| Arc::clone(&it.name)).collect()),
-                    is_error,
-                );
+                self.add(Problem::Missing(properties.iter().map(|it| it.name.clone()).collect()), is_error);
             }
         }
     }

@@ -9,6 +9,8 @@ mod template;
 
 use std::sync::{Arc, OnceLock};
 
+use smol_str::SmolStr;
+
 pub(crate) use fit::{Mismatch, Problem, Step, mismatches};
 pub(crate) use interface::{Declared, Export, Interface, Signature};
 pub(crate) use object::{Access, Nature, Object, Others, Property, Tagged};
@@ -35,7 +37,7 @@ pub(crate) enum Type {
         length: Range,
         secure: bool,
     },
-    Text(Arc<str>),
+    Text(SmolStr),
     Array(Arc<Type>, Range),
     Tuple(Arc<[Type]>),
     Object(Arc<Object>),

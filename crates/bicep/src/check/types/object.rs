@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use smol_str::SmolStr;
 use tendon_arm::ScopeKind;
 use tendon_types::ResourceType;
 
@@ -20,7 +21,7 @@ pub(crate) struct Object {
 
 #[derive(Clone)]
 pub(crate) struct Property {
-    pub name: Arc<str>,
+    pub name: SmolStr,
     pub ty: Type,
     pub required: bool,
     pub access: Access,
@@ -64,8 +65,8 @@ pub(crate) enum Nature {
 
 /// A union of objects that one property tells apart.
 pub(crate) struct Tagged {
-    pub discriminator: Arc<str>,
-    pub variants: Vec<(Arc<str>, Type)>,
+    pub discriminator: SmolStr,
+    pub variants: Vec<(SmolStr, Type)>,
 }
 
 impl Object {
@@ -113,17 +114,17 @@ impl Object {
 }
 
 impl Property {
-    pub fn required(name: impl Into<Arc<str>>, ty: Type) -> Self {
+    pub fn required(name: impl Into<SmolStr>, ty: Type) -> Self {
         Self { name: name.into(), ty, required: true, access: Access::Both, advisory: false }
     }
 
     /// A property that may be left out or be `null`, and is there when it is read.
-    pub fn optional(name: impl Into<Arc<str>>, ty: Type) -> Self {
+    pub fn optional(name: impl Into<SmolStr>, ty: Type) -> Self {
         Self { required: false, ..Self::required(name, ty) }
     }
 
     /// A property of a declared type, which is optional if its type takes `null`.
-    pub fn declared(name: impl Into<Arc<str>>, ty: Type) -> Self {
+    pub fn declared(name: impl Into<SmolStr>, ty: Type) -> Self {
         let required = !ty.is_nullable() && !matches!(ty, Type::Any | Type::Invalid | Type::Recursive(_));
         Self { required, ..Self::required(name, ty) }
     }
@@ -140,6 +141,6 @@ impl Tagged {
     }
 
     pub fn tags(&self) -> Type {
-        Type::one_of(self.variants.iter().map(|(tag, _)| Type::Text(Arc::clone(tag))))
+        Type::one_of(self.variants.iter().map(|(tag, _)| Type::Text(tag.clone())))
     }
 }

@@ -1,9 +1,10 @@
 //! Types from resource type data. They are decoded a level at a time, as far as a file looks into them.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use tendon_types::{Bounds, Kind as Data, Shape};
 
 use super::{Access, Kind, Object, Others, Property, Range, Tagged, Type};

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::{Map, Value};
 use tendon_arm::ScopeKind;
+use tendon_arm::expression::{is_expression, unescape};
 use tendon_types::TypeIndex;
 
 use super::{
@@ -229,7 +230,8 @@ impl Type {
             Value::Number(number) => {
                 number.as_i64().map_or(Self::Any, |it| Self::Int(super::Range::exactly(it)))
             }
-            Value::String(text) if in_template && text.starts_with('[') => Self::Any,
+            Value::String(text) if in_template && is_expression(text) => Self::Any,
+            Value::String(text) if in_template => Self::Text(unescape(text).into()),
             Value::String(text) => Self::Text(text.as_str().into()),
             Value::Array(items) => {
                 Self::Tuple(items.iter().map(|it| Self::of_json(it, in_template)).collect())

@@ -144,7 +144,7 @@ impl<'a> Lowerer<'a> {
     fn evaluate_all(&mut self, host: &mut FileHost) -> Result<(), Vec<Diagnostic>> {
         let (mut errors, mut failed) = (Vec::new(), Vec::new());
         for declaration in self.model.bindings.order().iter().map(|&id| &self.program[id]) {
-            let (Some(written), name) = (written_value(declaration), &declaration.name.text) else {
+            let (Some(written), name) = (written_value(declaration), declaration.name.text.as_str()) else {
                 continue;
             };
             if let Some(value) = self.model.overrides.get(name).filter(|_| is_assignment(&declaration)) {
@@ -190,7 +190,7 @@ impl<'a> Lowerer<'a> {
         if known.is_null() && is_assignment(&declaration) {
             self.inlined.insert(declaration.id, Value::Null);
         }
-        host.known.insert(declaration.name.text.clone(), known);
+        host.known.insert(declaration.name.text.to_string(), known);
     }
 
     fn document(&mut self, host: &mut FileHost) -> Lowered<Json> {
@@ -198,7 +198,7 @@ impl<'a> Lowerer<'a> {
         let inputs = self.inputs(host, &mut definitions)?;
         let mut parameters = Map::new();
         for declaration in self.program.declarations.iter().filter(is_assignment) {
-            let name = &declaration.name.text;
+            let name = declaration.name.text.as_str();
             let entry = match self.inlined.remove(&declaration.id) {
                 Some(Value::Secret(reference)) => {
                     json!({ "reference": with_input_keys(*reference, &inputs).into_json() })
@@ -210,7 +210,7 @@ impl<'a> Lowerer<'a> {
                     json!({ "expression": with_input_keys(value.into_expr().into(), &inputs).into_json() })
                 }
             };
-            parameters.insert(name.clone(), entry);
+            parameters.insert(name.to_owned(), entry);
         }
         for (name, entry) in self.model.inherited().into_iter().flatten() {
             parameters.entry(name).or_insert_with(|| entry.clone());

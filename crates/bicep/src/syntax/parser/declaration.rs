@@ -51,7 +51,7 @@ impl Parser<'_> {
         let errors = self.errors;
         let decorators = self.decorators();
         let (id, span) = (DeclId(self.declarations.len() as u32), self.span());
-        let mut name = Ident { text: String::new(), span };
+        let mut name = Ident { text: SmolStr::default(), span };
         let last_decorator = decorators.last().map(|decorator| decorator.span);
         // The place is taken now, so that nested resources come after their holder.
         let kind = DeclKind::Missing;
@@ -137,7 +137,8 @@ impl Parser<'_> {
     fn declared(&mut self, code: &str, what: &str) -> Ident {
         self.bump();
         let span = self.span();
-        self.new_name(code, &format!("the name of the {what}")).unwrap_or(Ident { text: String::new(), span })
+        self.new_name(code, &format!("the name of the {what}"))
+            .unwrap_or(Ident { text: SmolStr::default(), span })
     }
 
     fn assigned(&mut self) -> Expr {
@@ -186,7 +187,7 @@ impl Parser<'_> {
             }
             _ => Err(parser.expected(codes[0], &format!("{what} in single quotes"))),
         });
-        Literal { text: text.ok(), span: self.since(start) }
+        Literal { text: text.ok().map(String::from), span: self.since(start) }
     }
 
     fn path(&mut self, code: &str) -> Literal {
@@ -281,7 +282,7 @@ impl Parser<'_> {
             self.literal(["BCP201", "BCP303"], "an extension's reference")
         } else {
             *name = self.ident("BCP201", "the name of an extension")?;
-            Literal { text: Some(name.text.clone()), span: name.span }
+            Literal { text: Some(name.text.to_string()), span: name.span }
         };
         let config = self.eat_word("with").then(|| self.expr_or_missing(&[], Self::object));
         if self.eat_word("as") {

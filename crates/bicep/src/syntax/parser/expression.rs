@@ -106,7 +106,8 @@ impl Parser<'_> {
     /// In a half-typed `x.`, the `x` is kept, so that it still has a type and counts as used.
     fn name_or_empty(&mut self, what: &str) -> Ident {
         let start = self.span().start;
-        self.ident("BCP020", what).unwrap_or(Ident { text: String::new(), span: Span { start, end: start } })
+        self.ident("BCP020", what)
+            .unwrap_or(Ident { text: SmolStr::default(), span: Span { start, end: start } })
     }
 
     fn member(&mut self, base: Box<Expr>) -> Parsed<ExprKind> {
@@ -339,7 +340,7 @@ impl Parser<'_> {
             parser.expression()
         });
         let mut locals = locals.into_iter();
-        let unnamed = Local { id: self.node(), name: Ident { text: String::new(), span: source.span } };
+        let unnamed = Local { id: self.node(), name: Ident { text: SmolStr::default(), span: source.span } };
         Ok(LoopHeader { item: locals.next().unwrap_or(unnamed), index: locals.next(), source })
     }
 

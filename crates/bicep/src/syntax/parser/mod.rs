@@ -9,6 +9,7 @@ mod types;
 
 use std::sync::Arc;
 
+use smol_str::SmolStr;
 use tendon_diagnostics::{Diagnostic, SourceFile, Span};
 
 use super::lexer::{Tokens, lex};
@@ -27,7 +28,7 @@ struct Parser<'a> {
     text: &'a str,
     kind: FileKind,
     tokens: Vec<Token>,
-    texts: Vec<String>,
+    texts: Vec<SmolStr>,
     at: usize,
     depth: usize,
     nodes: u32,
@@ -230,7 +231,7 @@ impl<'a> Parser<'a> {
             self.error_at(span, "BCP024", format!("a name may have at most {MAX_NAME_LENGTH} characters"));
         }
         self.bump();
-        Ok(Ident { text: text.to_owned(), span })
+        Ok(Ident { text: text.into(), span })
     }
 
     /// A name that is being declared, which a literal cannot be.
@@ -246,7 +247,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads a string token, and takes its text.
-    fn string_text(&mut self) -> String {
+    fn string_text(&mut self) -> SmolStr {
         let token = self.bump();
         self.texts.get_mut(token.text as usize).map(std::mem::take).unwrap_or_default()
     }
