@@ -29,6 +29,11 @@ output h int = a",
 
 #[test]
 fn an_unclosed_bracket_does_not_swallow_the_next_declaration() {
+    // Bicep 0.29 refuses each of these, and the source of 0.46 has no place for their line breaks.
+    check("var a = true ? //! BCP009\n 1 : //! BCP009\n 2");
+    check("var a = [for x in [1]: //! BCP009\n x]\nvar b = max(1 //! BCP237\n , 2)");
+    check("var a = [for (x, //! BCP249\n i) in [1]: x]\ntype t = (int //! BCP018\n)[]");
+    check("resource r 'A.B/c@2020-01-01' = if (true) //! BCP018\n{ name: 'r' }");
     check("var a = [1 //! BCP018\nvar b = concat('x' //! BCP018\nvar c = nothing //! BCP057");
     for next in ["@description('x')\nparam q object", "resource q 'A.B/c@2020-01-01' = { name: 'q' }"] {
         let open = "resource r 'A.B/c@2020-01-01' = {\n  name: 'r'\n  properties: {\n} //! BCP018";

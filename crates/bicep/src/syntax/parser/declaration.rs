@@ -215,9 +215,7 @@ impl Parser<'_> {
             header = Some(parser.loop_header()?);
             let object = parser.expr_or_missing(&[Kind::RightBracket], |parser| {
                 parser.expect(Kind::Colon, ":")?;
-                if !parser.declaration_follows() {
-                    parser.eat(Kind::NewLine);
-                }
+                parser.refuse_line_break("BCP167");
                 parser.guarded_object(resource, &mut condition, ("BCP167", "`{` or `if`"))
             });
             parser.close_loop();
@@ -235,7 +233,7 @@ impl Parser<'_> {
         if self.eat_word("if") {
             *condition = Some(self.expr_or_missing(&[Kind::LeftBrace], Self::condition));
             if self.ahead(1).kind == Kind::LeftBrace {
-                self.eat(Kind::NewLine);
+                self.refuse_line_break("BCP018");
             }
         } else if self.peek() != Kind::LeftBrace {
             return Err(self.expected(code, what));

@@ -37,11 +37,13 @@ impl Parser<'_> {
         self.descend()?;
         let mut value = self.binary(0)?;
         if self.eat_across_lines(Kind::Question) {
-            let then = self.continued()?;
+            self.refuse_line_break("BCP009");
+            let then = Box::new(self.expression()?);
             if !self.eat_across_lines(Kind::Colon) {
                 return Err(self.expected("BCP018", "`:`"));
             }
-            let (start, otherwise) = (value.span, self.continued()?);
+            self.refuse_line_break("BCP009");
+            let (start, otherwise) = (value.span, Box::new(self.expression()?));
             value = self.expr(start, ExprKind::Ternary { condition: Box::new(value), then, otherwise });
         }
         self.depth = depth;
@@ -138,6 +140,9 @@ impl Parser<'_> {
         let mut args = Vec::new();
         self.arguments(Kind::RightParen, ")", |parser| {
             args.push(parser.expr_or_missing(&[Kind::Comma, Kind::RightParen], Self::expression));
+            if parser.ahead(1).kind == Kind::Comma {
+                parser.refuse_line_break("BCP237");
+            }
         })?;
         Ok(args)
     }
@@ -190,7 +195,11 @@ impl Parser<'_> {
     /// A value in parentheses, or the parameters of a lambda.
     fn parenthesized(&mut self) -> Parsed<ExprKind> {
         let start = self.span();
-        let mut items = self.call_arguments()?;
+        self.bump();
+        let mut items = Vec::new();
+        self.arguments(Kind::RightParen, ")", |parser| {
+            items.push(parser.expr_or_missing(&[Kind::Comma, Kind::RightParen], Self::expression));
+        })?;
         if self.peek() == Kind::Arrow {
             let params = items.into_iter().map(|item| match item.kind {
                 ExprKind::Name(text) => Ok(Local { id: item.id, name: Ident { text, span: item.span } }),
@@ -311,7 +320,8 @@ impl Parser<'_> {
         let header = Box::new(self.loop_header()?);
         let body = self.expr_or_missing(&[Kind::RightBracket], |parser| {
             parser.expect(Kind::Colon, ":")?;
-            parser.continued().map(|body| *body)
+            parser.refuse_line_break("BCP009");
+            parser.expression()
         });
         self.close_loop();
         Ok(ExprKind::For { header, body: Box::new(body) })
@@ -345,7 +355,7 @@ impl Parser<'_> {
     }
 
     fn loop_variables(&mut self, locals: &mut Vec<Local>) -> Parsed<()> {
-        let start = self.span();
+        let (start, first) = (self.span(), self.at);
         if !self.eat(Kind::LeftParen) {
             locals.push(self.local("BCP162", "the name of the loop's item, or `(item, index)`")?);
             return Ok(());
@@ -356,7 +366,9 @@ impl Parser<'_> {
                 parser.recover(&stops, |parser| parser.local("BCP136", "the name of a loop variable")),
             );
         })?;
-        if locals.len() != 2 {
+        if self.tokens[first..self.at].iter().any(|token| token.kind == Kind::NewLine) {
+            self.error_at(self.since(start), "BCP249", "Bicep takes no line break in `(item, index)`");
+        } else if locals.len() != 2 {
             self.error_at(self.since(start), "BCP249", "expected exactly two names: `(item, index)`");
         }
         Ok(())

@@ -118,6 +118,15 @@ impl<'a> Parser<'a> {
         self.eat(kind)
     }
 
+    /// Reports a line break here, and reads on behind it.
+    fn refuse_line_break(&mut self, code: &str) {
+        if self.peek() == Kind::NewLine && !self.declaration_follows() && self.ahead(1).kind != Kind::End {
+            let start = self.span().start;
+            self.error_at(Span { start, end: start }, code, "Bicep takes no line break here");
+            self.bump();
+        }
+    }
+
     /// The text of the token `distance` ahead if it is a name, else nothing.
     fn word(&self, distance: usize) -> &'a str {
         let token = self.ahead(distance);

@@ -99,11 +99,14 @@ impl Parser<'_> {
             Kind::LeftBracket => self.tuple_type()?,
             Kind::LeftParen => {
                 self.bump();
-                self.eat(Kind::NewLine);
-                let inner = self.type_or_missing(&[Kind::RightParen]);
-                if !self.eat_across_lines(Kind::RightParen) {
-                    return Err(self.expected("BCP018", "`)`"));
+                if self.ahead(1).kind != Kind::Pipe {
+                    self.refuse_line_break("BCP279");
                 }
+                let inner = self.type_or_missing(&[Kind::RightParen]);
+                if self.ahead(1).kind == Kind::RightParen {
+                    self.refuse_line_break("BCP018");
+                }
+                self.expect(Kind::RightParen, ")")?;
                 TypeKind::Paren(Box::new(inner))
             }
             _ => self.named_type()?,
