@@ -154,9 +154,15 @@ impl Arguments {
                     && it.name.text.eq_ignore_ascii_case(&parameter.name)
             })
         };
-        let lines: String = (declared.iter().filter(|it| self.is_wanted(it)).filter(lacks))
-            .map(|it| format!("param {} = {}\n", it.name, placeholders::in_bicep(&it.value, "")))
-            .collect();
+        let mut lines = String::new();
+        for parameter in declared.iter().filter(|it| self.is_wanted(it)).filter(lacks) {
+            let start = format!("param {} = ", parameter.name);
+            if !parameter.is_computed {
+                lines += &format!("{start}{}\n", placeholders::in_bicep(&parameter.value, ""));
+            } else if !file.text().contains(&format!("// {start}")) {
+                lines += &format!("// {start}(the template works out its default)\n");
+            }
+        }
         if lines.is_empty() {
             return Ok(file.text().to_owned());
         }

@@ -10,6 +10,8 @@ const MAX_DEPTH: usize = 32;
 pub struct Placeholder {
     pub name: String,
     pub is_required: bool,
+    /// Its default is an expression, which `value` would take the place of.
+    pub is_computed: bool,
     pub value: Json,
 }
 
@@ -21,6 +23,7 @@ pub fn of(template: &Json) -> Vec<Placeholder> {
         Placeholder {
             name: name.clone(),
             is_required: default.is_none() && !types.is_nullable(declared),
+            is_computed: default.is_some_and(|it| literal(it).is_none()),
             value: default.and_then(literal).unwrap_or_else(|| types.least(declared, 0)),
         }
     };
