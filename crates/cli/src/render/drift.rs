@@ -55,6 +55,9 @@ fn unseen(why: &Unseen) -> (&'static str, Option<&str>) {
         Unseen::Unreadable(answer) => ("It cannot be read.", Some(answer)),
         Unseen::NoBody => ("No finished write of it is on record, so only its presence is checked.", None),
         Unseen::NoDefaults => ("Undeclared values are not checked until tendon has written it once.", None),
+        Unseen::OpenSwap => {
+            ("A run stopped while swapping it, so it may be missing until the next apply.", None)
+        }
         Unseen::Contents(answer) => ("Not all that others have made in it can be listed.", Some(answer)),
         Unseen::ActivityLog(answer) => {
             ("Its activity log cannot be read, so authors may be missing.", Some(answer))

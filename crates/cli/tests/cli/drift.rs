@@ -126,6 +126,15 @@ fn azures_text_stays_text_and_no_secret_is_shown() {
 }
 
 #[test]
+fn a_holder_that_could_not_be_put_back_is_named() {
+    let project = Project::example("rename-role");
+    project.ok(&format!("apply before.bicep {STACK} -y -l westeurope"));
+    project.ok("sandbox fail PUT */roleAssignments/* 403 always");
+    project.fails(&format!("apply after.bicep {STACK} -y"), 4, "could not be put back");
+    assert!(project.ok(&format!("drift {STACK}")).contains("A run stopped while swapping it"));
+}
+
+#[test]
 fn another_stacks_resources_are_no_drift() {
     let (project, _) = applied(SHOP, "");
     let other =

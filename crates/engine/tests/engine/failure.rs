@@ -137,6 +137,15 @@ fn a_failed_undo_is_stuck_and_the_next_run_finishes_it() {
 }
 
 #[test]
+fn a_run_that_fails_after_a_failed_recovery_is_stuck_too() {
+    let world = World::with(&template([grant(OLD, ALICE)]));
+    world.fail("PUT", "*/roleAssignments/*");
+    for _ in 0..2 {
+        assert_eq!(world.try_apply(&template([grant(NEW, ALICE)])).status, Status::Stuck);
+    }
+}
+
+#[test]
 fn an_interrupt_finishes_the_swap_under_way_and_starts_nothing() {
     struct Interrupter(std::sync::Arc<AtomicBool>);
     #[async_trait::async_trait(?Send)]

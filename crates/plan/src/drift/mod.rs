@@ -57,6 +57,8 @@ pub enum Unseen {
     NoBody,
     /// It is not on record what Azure gave it unasked.
     NoDefaults,
+    /// It is a holder in a swap that was neither finished nor undone.
+    OpenSwap,
     Contents(String),
     ActivityLog(String),
 }
@@ -73,6 +75,10 @@ impl Input<'_> {
                 drift.checked += 1;
                 self.add_own(id, record, &mut drift, &mut comparison);
             }
+        }
+        for holder in self.state.swaps.iter().flat_map(|swap| &swap.holders) {
+            drift.unseen.retain(|(id, _)| *id != holder.id);
+            drift.unseen.push((holder.id.clone(), Unseen::OpenSwap));
         }
         for (id, live) in made.iter().filter(|(id, _)| !is_expected(id)) {
             let subject = self.subject(id);
