@@ -268,7 +268,7 @@ impl Checker<'_> {
 }
 
 /// The type without the parentheses, `?` and `!` around it.
-pub(super) fn core(syntax: &TypeExpr) -> &TypeExpr {
+pub(crate) fn core(syntax: &TypeExpr) -> &TypeExpr {
     match &syntax.kind {
         TypeKind::Paren(inner) | TypeKind::Nullable(inner) | TypeKind::NonNull(inner) => core(inner),
         _ => syntax,

@@ -39,6 +39,7 @@ use tendon_diagnostics::Span;
 use tendon_types::TypeIndex;
 
 pub use self::analysis::Analysis;
+pub(crate) use self::declared::core;
 pub(crate) use self::explain::experimental;
 use self::names::Meaning;
 pub use self::resource_types::TypeName;
@@ -46,7 +47,6 @@ pub use self::scopes::Site;
 use self::timing::When;
 pub(crate) use self::types::Declared;
 use self::types::{Interface, Signature, Template, Type};
-pub(crate) use self::unions::flatten as union_members;
 use crate::model::Model;
 use crate::report::Report;
 use crate::syntax::{DeclId, Declaration, Expr, NodeId, Program};

@@ -98,8 +98,7 @@ impl Checker<'_> {
     }
 }
 
-/// The members of a union, and of those in parentheses in it.
-pub(crate) fn flatten<'a>(syntax: &'a TypeExpr, members: &mut Vec<&'a TypeExpr>) {
+fn flatten<'a>(syntax: &'a TypeExpr, members: &mut Vec<&'a TypeExpr>) {
     match &core(syntax).kind {
         TypeKind::Union(inner) => inner.iter().for_each(|member| flatten(member, members)),
         _ => members.push(core(syntax)),

@@ -9,8 +9,8 @@ use tendon_diagnostics::{Diagnostic, Location};
 use super::schema::{DERIVED, PATH, SECURE, Schemas, UNLESS_DECLARED, VARIANTS, invalid};
 use super::{Lowered, Lowerer, choices};
 use crate::bind::Symbol;
+use crate::check::core;
 use crate::check::types::Type;
-use crate::check::union_members;
 use crate::syntax::{DeclKind, Expr, TypeExpr, TypeKind, TypeMember, decorator};
 
 fn reference(name: &str) -> Json {
@@ -29,6 +29,14 @@ fn choice_in(item: &TypeExpr) -> Option<&TypeExpr> {
             Some(item)
         }
         _ => None,
+    }
+}
+
+/// The members of a union, and of those in parentheses in it.
+fn members_of(ty: &TypeExpr) -> Vec<&TypeExpr> {
+    match &core(ty).kind {
+        TypeKind::Union(members) => members.iter().flat_map(members_of).collect(),
+        _ => vec![ty],
     }
 }
 
@@ -170,10 +178,9 @@ impl<'a> Lowerer<'a> {
                 Ok(node)
             }
             TypeKind::Union(_) => {
-                let (mut members, mut variants) = (Vec::new(), Vec::new());
-                union_members(ty, &mut members);
-                for member in members {
-                    let tag = tag_of(self.analysis.meaning_of(member), property);
+                let mut variants = Vec::new();
+                for member in members_of(ty) {
+                    let tag = tag_of(self.analysis.meaning_of(core(member)), property);
                     variants.push(json!({ "tag": tag, "node": self.draft(member)? }));
                 }
                 Ok(json!({ "type": "object", VARIANTS: { "property": property, "members": variants } }))
