@@ -38,7 +38,7 @@ fn both_formats_hold_values_that_fit_the_template() {
     project.ok("format --check env");
     project.ok("build-params env/main.bicepparam");
     assert!(project.read("env/main.bicepparam").contains("\n// param location = "));
-    expected["note"] = json!({ "value": "" });
+    expected["note"] = json!({ "value": null });
     expected["tags"] = json!({ "value": { "cost centre": "[it's ${x}]" } });
     assert_eq!(parameters(&project, "env/main.json"), expected);
 }

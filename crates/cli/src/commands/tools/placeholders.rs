@@ -20,9 +20,10 @@ pub fn of(template: &Json) -> Vec<Placeholder> {
     let parameters = template["parameters"].as_object().into_iter().flatten();
     let placeholder = |(name, declared): (&String, &Json)| {
         let (mut types, default) = (Types { template, parts: 0 }, declared.get("defaultValue"));
+        let default = default.or(if types.is_nullable(declared) { Some(&Json::Null) } else { None });
         Placeholder {
             name: name.clone(),
-            is_required: default.is_none() && !types.is_nullable(declared),
+            is_required: default.is_none(),
             is_computed: default.is_some_and(|it| literal(it).is_none()),
             value: default.and_then(literal).unwrap_or_else(|| types.least(declared, 0)),
         }
