@@ -46,9 +46,7 @@ pub(super) fn follow(tree: &Tree, units: &[Unit], waits: &mut Waits) -> Result<V
 fn contradiction(first: &Unit, then: &Unit, line: Option<&Location>) -> Diagnostic {
     let (first, then) = (path::name(first.label()), path::name(then.label()));
     Code::OrderContradicted
-        .warning(format!(
-            "`.order` puts `{first}` before `{then}`, but `{first}` needs a resource of `{then}`"
-        ))
+        .warning(format!("`.order` puts `{first}` before `{then}`, but `{first}` has to wait for `{then}`"))
         .at(line.cloned())
-        .note("the reference is followed")
+        .note(format!("it, or a file before it, needs a resource of `{then}`; that reference is followed"))
 }
