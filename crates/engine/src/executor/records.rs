@@ -131,7 +131,10 @@ impl<'r> Recorder<'r> {
                 if has_secret && !old.attempted_with_secrets.contains(&outgoing.sent) {
                     old.attempted_with_secrets.push(outgoing.sent.clone());
                 }
-                Some(self.with_children_of(id, old, Some(&outgoing.sent)))
+                // A child that moves into the list has its own record, which says what it was last sent with.
+                let mut listed = outgoing.sent.clone();
+                self.sides.view(|input| input.retain_children(id, &mut listed, |it| !self.journal.owns(it)));
+                Some(self.with_children_of(id, old, Some(&listed)))
             }
             old => Some(self.with_children_of(id, new, old.and_then(|it| it.sent).as_ref())),
         }
