@@ -74,7 +74,7 @@ impl<'a> Audit<'a> {
             Some("would be deleted, and is declared outside of what is targeted")
         } else if !is_declared && self.input.outsiders.peers.declared.contains_key(id) {
             Some("would be deleted, and another stack declares it")
-        } else if may_displace {
+        } else if may_displace || (is_declared && goes_with_holder) {
             None
         } else if !self.is_own(id) {
             Some("would be deleted, and is not the stack's own")

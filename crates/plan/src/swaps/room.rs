@@ -174,7 +174,7 @@ impl Clearing<'_, '_> {
         let items =
             self.inventory.within(victim).filter(|(_, it)| it.held == Held::Inline && it.owner.is_ours());
         for doomed in std::iter::once(victim).chain(items.map(|(item, _)| item)) {
-            if input.is_retained(doomed) {
+            if input.is_retained(doomed) && !input.observed.is_absent(doomed) {
                 findings.add_refusal(self.hindered(doomed, Hindrance::Retained));
             }
         }

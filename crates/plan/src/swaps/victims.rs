@@ -6,7 +6,7 @@ use std::rc::Rc;
 use tendon_arm::ResourceId;
 
 use crate::fate::Fates;
-use crate::inventory::{Held, Inventory};
+use crate::inventory::{Declared, Entity, Held, Inventory, Owner};
 
 pub(super) struct Victims<'a> {
     inventory: &'a Inventory<'a>,
@@ -31,8 +31,7 @@ impl<'a> Victims<'a> {
                 victims.push(id.clone());
             } else if seen.insert(id) {
                 open.push((id, true));
-                let inner =
-                    self.inventory.within(id).filter(|(_, it)| it.owner.is_ours() && it.held != Held::Inline);
+                let inner = self.inventory.within(id).filter(|(inner, it)| self.is_deleted_first(inner, it));
                 open.extend(inner.map(|(inner, _)| (inner, false)));
                 let users = self.blocking_users(id).iter().rev().filter(|user| self.goes_with(holder, user));
                 open.extend(users.map(|user| (user, false)));
@@ -41,6 +40,13 @@ impl<'a> Victims<'a> {
         let victims: Rc<[ResourceId]> = victims.into();
         self.by_holder.insert(holder.clone(), Rc::clone(&victims));
         victims
+    }
+
+    /// What is declared and there goes with its parent too, although it has no record: a killed push leaves such.
+    fn is_deleted_first(&self, id: &ResourceId, entity: &Entity<'_>) -> bool {
+        let is_to_adopt = (entity.owner, entity.declared) == (Owner::Nobody, Declared::Alone)
+            && self.inventory.input.live(id).is_some();
+        (entity.owner.is_ours() || is_to_adopt) && entity.held != Held::Inline
     }
 
     /// Those whose use of `id` makes Azure refuse its delete.
