@@ -125,12 +125,7 @@ impl Input<'_> {
         sent
     }
 
-    pub(crate) fn retain_children(
-        &self,
-        id: &ResourceId,
-        body: &mut Body,
-        keeps: impl Fn(&ResourceId) -> bool,
-    ) {
+    pub fn retain_children(&self, id: &ResourceId, body: &mut Body, keeps: impl Fn(&ResourceId) -> bool) {
         for inline in &self.rules(id).inline {
             if inline.path.first(&*body).is_some() {
                 let is_kept = |item: &&Body| child_id(id, inline, *item).is_none_or(|child| keeps(&child));
@@ -233,7 +228,13 @@ impl Input<'_> {
         lost
     }
 
-    /// Whether `child` is among those, for this body of its parent.
+    /// Whether a deployment of `body` has yet to take a child out of its lists.
+    pub fn has_yet_to_drop(&self, id: &ResourceId, api_version: &str, body: &Body) -> bool {
+        self.is_by_stack()
+            && self.lost_in_deployment(id, api_version, body).iter().any(|child| self.sent(child).is_none())
+    }
+
+    /// Whether a deployment removes `child`, with this body of its parent.
     pub(crate) fn deployment_drops(&self, child: &ResourceId, api_version: &str, body: &Body) -> bool {
         let Some(parent) = child.parent() else { return false };
         let mut lists = self.rules(&parent).inline.iter();

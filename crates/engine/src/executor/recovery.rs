@@ -132,7 +132,11 @@ fn has_new_side(sides: &Sides<'_>, swap: &Swap) -> bool {
     let is_lock = |write: &Prior| write.id.is_type(LOCKS);
     let is_of_locks = swap.writes.iter().all(is_lock);
     sides.view(|input| {
-        let has_landed = |write: &Prior| write.goal.as_ref().is_some_and(|goal| input.holds(&write.id, goal));
+        let has_landed = |Prior { id, api_version, goal, .. }: &Prior| {
+            let version = api_version.as_deref().unwrap_or_default();
+            goal.as_ref()
+                .is_some_and(|goal| input.holds(id, goal) && !input.has_yet_to_drop(id, version, goal))
+        };
         swap.writes.iter().filter(|write| is_of_locks || !is_lock(write)).all(has_landed)
     })
 }

@@ -164,6 +164,11 @@ async fn write_back(
     }
     let Some(body) = body else { return Err(Box::new(Problem::about(id, Reason::UndoLacksSecret))) };
     let written = requests::put_again(sides, prior, &asking_to_recover(sides, id, body)).await;
+    // What failed the deployment's update of it may well fail this write too, and it is then as it was.
+    let is_untouched = || sides.view(|input| input.restorable(id)).as_ref() == Some(sealed);
+    if written.is_err() && certainty == Certainty::RoomMade && prior.goal.is_some() && is_untouched() {
+        return Ok(());
+    }
     written.map_err(|error| {
         Box::new(Problem::about(id, Reason::UndoWriteFailed { answer: context.describe(&error) }))
     })

@@ -123,3 +123,37 @@ fn a_saved_plan_goes_stale_on_a_value_that_it_did_not_show() {
     world.edit(&id(VAULT), json!({"properties": {"networkAcls": null}}));
     assert_done(saved().unwrap());
 }
+
+/// A network with a listed subnet and an interface in it, and the network alone with `more` in its properties.
+fn with_and_without_subnet(version: &str, more: Json) -> (World, Json) {
+    let net = |properties| with(network(properties), json!({"apiVersion": version}));
+    let subnets = json!([{"name": "web", "properties": {"addressPrefix": "10.0.1.0/24"}}]);
+    let nic = after(interface("nic", "web"), &["Network/virtualNetworks/net"]);
+    let world = World::with_stack(&template([]));
+    assert_done(world.submit(&template([net(json!({"subnets": subnets})), nic])));
+    (world, template([net(more)]))
+}
+
+#[test]
+fn an_interface_goes_before_its_subnet_whether_or_not_the_version_keeps_that() {
+    for version in ["2022-07-01", "2024-05-01"] {
+        let (world, bare) = with_and_without_subnet(version, json!({}));
+        assert_done(world.submit(&bare));
+        assert_eq!(world.live(&id("Network/virtualNetworks/net/subnets/web")), None, "{version}");
+    }
+}
+
+#[test]
+fn failed_deployments_leave_the_interface_and_do_not_wedge_the_stack() {
+    for more in [json!({}), json!({"subnets": []})] {
+        let (world, bare) = with_and_without_subnet("2024-05-01", more.clone());
+        world.fail("PUT", "*/virtualNetworks/net");
+        for _ in 0..2 {
+            assert_eq!(world.submit(&bare).status, Status::Failed, "{more}");
+            assert!(world.live(&id("Network/networkInterfaces/nic")).is_some(), "{more}");
+        }
+        world.heal();
+        assert_done(world.submit(&bare));
+        assert_eq!(world.live(&id("Network/virtualNetworks/net/subnets/web")), None, "{more}");
+    }
+}

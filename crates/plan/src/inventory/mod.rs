@@ -210,12 +210,15 @@ impl<'a> Inventory<'a> {
             }
         }
         for &node in self.verdicts.writes_of(parent) {
-            let Some(body) = self.verdicts.pending_body(node) else { continue };
+            let Some((body, desired)) = self.verdicts.pending_body(node).zip(input.desired(node)) else {
+                continue;
+            };
             for child in input.dropped_children(self.verdicts, parent, body) {
-                // Azure keeps a network's subnets when the list is left out, and a stack sends no list
-                // that the template lacks. So such a subnet stands alone from then on.
-                let outlasts =
-                    input.is_by_stack() && input.rules(&child).pinned && !input.has_list_for(body, &child);
+                // Newer API versions keep a network's subnets when the list is left out, and a stack sends no
+                // list that the template lacks. So such a subnet stands alone from then on.
+                let outlasts = input.is_by_stack()
+                    && input.rules(&child).pinned
+                    && !input.deployment_drops(&child, &desired.api_version, body);
                 let entity = self.entities.entry(child).or_default();
                 if outlasts {
                     entity.held = Held::Alone;
@@ -355,7 +358,13 @@ impl<'a> Inventory<'a> {
         let input = self.input;
         let mut users: HashMap<ResourceId, Vec<ResourceId>> = HashMap::new();
         for user in input.state.resources.keys().filter(|id| !input.observed.is_absent(id)) {
-            for used in self.used_by(user) {
+            // A stack's template is on record also where its deployment failed, and so was never sent.
+            let is_in_doubt = input.is_by_stack() && input.record(user).is_some_and(|it| it.unfinished);
+            let shown = if is_in_doubt { input.live(user).map(references) } else { None };
+            let is_shown = |used: &ResourceId| {
+                shown.as_ref().is_none_or(|all| all.iter().any(|it| it == used || it.is_within(used)))
+            };
+            for used in self.used_by(user).into_iter().filter(is_shown) {
                 users.entry(used).or_default().push(user.clone());
             }
         }

@@ -119,7 +119,20 @@ fn overdue(stack: &DeploymentStack, decided: &Decided<'_>) -> HashSet<TaskId> {
     };
     let is_due =
         |id: &&ResourceId| fates.deletes(id) && swaps.deleting(id).is_none() && holds_only_pending(id);
-    let due: HashSet<&ResourceId> = stack.pending.iter().filter(is_due).collect();
+    let mut due: HashSet<&ResourceId> = stack.pending.iter().filter(is_due).collect();
+    // A deployment that failed has marked subnet `apps`, and still manages the interface in it. Both wait.
+    let waits = |id: &ResourceId, due: &HashSet<&ResourceId>| {
+        let inner = within(&inventory.input.state.resources, id).map(|(inner, _)| inner);
+        let users = if inventory.input.rules(id).pinned { inventory.users_of(id) } else { &[] };
+        users.iter().chain(inner.filter(|it| fates.deletes(it) && is_due(it))).any(|it| !due.contains(it))
+    };
+    loop {
+        let waiting: Vec<&ResourceId> = due.iter().copied().filter(|id| waits(id, &due)).collect();
+        if waiting.is_empty() {
+            break;
+        }
+        waiting.iter().for_each(|id| _ = due.remove(id));
+    }
     let in_the_way =
         locks.obstacles.iter().filter(|it| matches!(it.remedy, LockRemedy::Lift) && due.contains(&it.target));
     let locks = in_the_way.map(|it| &it.lock).filter(|lock| swaps.deleting(lock).is_none());
