@@ -1,14 +1,17 @@
 //! Writes that cannot be judged, are not the stack's to make, or that Azure may refuse.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use tendon_arm::{Json, ResourceId, same_name};
-use tendon_expand::{Desired, Inner};
+use tendon_expand::{Desired, Inner, NodeKind};
 
 use crate::body::{Body, Spelling, Tree, references};
 use crate::findings::Findings;
 use crate::frozen::doubtful_changes;
 use crate::inventory::{Declared, Inventory, Owner};
 use crate::reason::{Note, Reason};
-use crate::{Input, Listing, OnConflict, Purpose, Verdict};
+use crate::{File, FileRole, Input, Listing, OnConflict, Purpose, Verdict};
 
 pub(crate) fn writes(inventory: &Inventory<'_>, findings: &mut Findings) {
     let input = inventory.input;
@@ -37,7 +40,7 @@ pub(crate) fn writes(inventory: &Inventory<'_>, findings: &mut Findings) {
                 findings.refuse(id, Reason::OwnedByOtherStack { stack: stack.to_owned() })
             }
             (Some(Verdict::Create(_)), _) => {
-                check_parent(inventory, id, findings);
+                check_parent(inventory, node, findings);
                 check_soft_deleted(input, desired, body, findings);
             }
             (Some(Verdict::Adopt | Verdict::Update { .. }), _) if !inventory.verdicts.is_matching(node) => {
@@ -83,19 +86,36 @@ fn check_inner(inventory: &Inventory<'_>, desired: &Desired, findings: &mut Find
 
 /// Identity `worker` was deleted, and is now only `existing`. No credential can be made in it.
 ///
-/// That is sure only of what the stack once wrote. Anything else may come about as a side effect of another write.
-fn check_parent(inventory: &Inventory<'_>, id: &ResourceId, findings: &mut Findings) {
-    let input = inventory.input;
+/// That is sure only of what the stack once wrote, and only if no write comes first: an API's import makes its operations.
+fn check_parent(inventory: &Inventory<'_>, node: usize, findings: &mut Findings) {
+    let (input, id) = (inventory.input, inventory.id_of(node));
     let Some(parent) = id.ancestors().filter(|it| input.observed.is_absent(it)).last() else { return };
     let entity = inventory.get(&parent);
-    let may_come = entity.declared != Declared::No
-        || entity.declared_by.is_some()
+    if input.record(&parent).is_none() || entity.declared != Declared::No || input.rules(&parent).container {
+        return;
+    }
+    let is_writer =
+        |(role, file): &(FileRole, Arc<File>)| *role == FileRole::Earlier || !file.unresolved.is_empty();
+    let may_come = entity.declared_by.is_some()
         || inventory.may_be_kept(&parent)
-        || input.outsiders.peers.taker_of(&parent).is_some()
-        || input.outsiders.files.iter().any(|(_, file)| !file.unresolved.is_empty());
-    if input.record(&parent).is_some() && !may_come {
+        || input.outsiders.files.iter().any(is_writer)
+        || !input.outsiders.peers.declared.is_empty()
+        || follows_write(inventory, node);
+    if !may_come {
         findings.refuse(id, Reason::ParentMissing { parent });
     }
+}
+
+fn follows_write(inventory: &Inventory<'_>, node: usize) -> bool {
+    let nodes = &inventory.input.graph.nodes;
+    let (mut open, mut seen) = (nodes[node].depends_on.clone(), HashSet::new());
+    while let Some(earlier) = open.pop() {
+        if inventory.verdicts.is_pending(earlier) || matches!(nodes[earlier].kind, NodeKind::Deferred(_)) {
+            return true;
+        }
+        open.extend(nodes[earlier].depends_on.iter().filter(|&&it| seen.insert(it)));
+    }
+    false
 }
 
 /// `--recreate` and `--redeploy` that would do nothing.

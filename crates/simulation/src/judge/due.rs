@@ -56,7 +56,7 @@ impl<'a> Situation<'a> {
         missing.any(|id| about.is_none_or(|about| about == id))
     }
 
-    fn misses_parent(&self, id: &ResourceId) -> bool {
+    pub fn misses_parent(&self, id: &ResourceId) -> bool {
         self.is_wanted(id) && id.ancestors().any(|outer| self.misses_existing(Some(&outer)))
     }
 

@@ -114,6 +114,9 @@ impl Judge<'_> {
         {
             return Some("no list shows a diagnostic setting that has outlived its target");
         }
+        if self.scenario.driver == Driver::Push && write.status == 404 && after.misses_parent(&id) {
+            return Some("a parent that is only `existing` is shaken out, and so never read");
+        }
         let is_deferred = run.approved().flat_map(|plan| &plan.changes).any(|change| {
             (change.action == tendon_plan::Action::Deferred || change.uncertain)
                 && id.is_type(&change.resource_type)
