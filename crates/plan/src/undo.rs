@@ -40,8 +40,8 @@ pub enum Lasting {
     Locked(ResourceId),
     /// It is in one swap with this, whose change cannot be undone.
     SwappedWith(ResourceId),
-    /// It lay in this, which stays deleted.
-    Parent(ResourceId),
+    /// It lay in this, or named it, and that stays deleted.
+    Needs(ResourceId),
     /// Something in it could not be undone.
     Contents,
 }

@@ -175,7 +175,7 @@ pub fn irreversible(change: &Change) -> Option<String> {
         Lasting::SwappedWith(other) => &format!("it is in one swap with `{}`", other.name()),
         Lasting::NameTaken => "deleting it would leave its name taken",
         Lasting::Unread => "it cannot be read, so it may have been there already",
-        Lasting::Parent(outer) => &format!("it lies in {}, which stays deleted", named(outer)),
+        Lasting::Needs(lost) => &format!("it needs {}, which stays deleted", named(lost)),
         Lasting::Contents => "it holds something that stays",
         Lasting::Locked(lock) => &format!("lock `{}` would stop its delete", lock.name()),
     };

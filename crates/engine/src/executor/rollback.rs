@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 
 use tendon_arm::ResourceId;
 use tendon_plan::{
-    Before, LOCKS, Lasting, OnFailure, Prior, Problem, Reason, Recorded, Removal, StepKind, Undo, within,
+    Before, LOCKS, Lasting, OnFailure, Prior, Problem, Reason, Recorded, Removal, StepKind, Undo, references,
+    within,
 };
 
 use super::undo::{Certainty, Effect, undo};
@@ -111,9 +112,11 @@ fn why_it_stays(sides: &Sides<'_>, effect: &Effect, lost: &BTreeSet<ResourceId>)
             return stays(id, why);
         }
     }
-    for id in effect.deleted() {
-        if let Some(outer) = id.ancestors().find(|outer| lost.contains(outer)) {
-            return stays(id, Lasting::Parent(outer));
+    for Prior { id, body, .. } in effect.removed.iter().chain(&effect.written) {
+        let Some(body) = body else { continue };
+        let named = references(body).into_iter().flat_map(|it| it.ancestors().chain([it]));
+        if let Some(needed) = id.ancestors().chain(named).find(|it| lost.contains(it)) {
+            return stays(id, Lasting::Needs(needed));
         }
     }
     for Prior { id, body, record, goal, .. } in &effect.written {

@@ -87,7 +87,9 @@ fn what_is_left(why: &Lasting) -> String {
         Lasting::SwappedWith(other) => {
             return format!("stays as the run left it: it is in one swap with `{}`", other.name());
         }
-        Lasting::Parent(outer) => return format!("stays deleted, as does `{}` that held it", outer.name()),
+        Lasting::Needs(lost) => {
+            return format!("is not put back: it needs `{}`, which stays deleted", lost.name());
+        }
         Lasting::Locked(lock) => return format!("stays: lock `{}` stops its delete", lock.name()),
     };
     words.to_owned()
