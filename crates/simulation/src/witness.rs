@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use async_trait::async_trait;
 use tendon_arm::ResourceId;
 use tendon_engine::{Approval, Event, Operator};
-use tendon_plan::Plan;
+use tendon_plan::{Plan, Problem};
 use tendon_sandbox::LogEntry;
 
 use crate::cloud::{Cloud, Live};
@@ -19,6 +19,8 @@ pub(crate) struct Notes {
     pub approved: Vec<(usize, Plan)>,
     /// The resources of the swaps whose recovery was approved.
     pub recovering: Vec<ResourceId>,
+    /// Those of them that it failed to undo.
+    pub unrecovered: Vec<ResourceId>,
     /// A later plan that was not approved, and what `--yes` did not cover of it.
     pub declined: Option<(Plan, Vec<ResourceId>)>,
     /// What Azure held between a recovery and the plan.
@@ -76,5 +78,12 @@ impl Operator for Witness<'_> {
         is_approved
     }
 
-    fn notify(&self, _: Event<'_>) {}
+    fn notify(&self, event: Event<'_>) {
+        let mut notes = self.notes.borrow_mut();
+        if let Event::Warning(Problem { id: Some(id), .. }) = event
+            && notes.recovering.contains(id)
+        {
+            notes.unrecovered.push(id.clone());
+        }
+    }
 }

@@ -106,7 +106,7 @@ impl<'a> Rounds<'a> for Direct<'a> {
     }
 
     async fn finish(&mut self, last: &Round<'a>) -> Result<(), Error> {
-        // What the rest of the template would make of them is not in Azure.
+        // After a targeted run, the rest of the template is not in Azure: it may give other outputs, or finish a swap.
         if self.sides.context.options.targets.is_empty() {
             self.sides.journal.set_outputs(&last.plan.outputs);
             let names = last.plan.parts.iter().map(|part| Some(part.name.as_str()));
@@ -116,8 +116,8 @@ impl<'a> Rounds<'a> for Direct<'a> {
                 let with_outputs = modules.filter(|module| !module.outputs.is_empty());
                 self.sides.journal.set_flattened(part, with_outputs.filter_map(|it| it.id.clone()).collect());
             }
+            self.sides.journal.end_all_swaps();
         }
-        self.sides.journal.end_all_swaps();
         Ok(())
     }
 

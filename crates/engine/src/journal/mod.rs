@@ -244,6 +244,10 @@ impl<'a> Journal<'a> {
         }
     }
 
+    pub fn is_in_open_swap(&self, id: &ResourceId) -> bool {
+        self.state().swaps.iter().any(|swap| swap.holders.iter().chain(&swap.writes).any(|it| it.id == *id))
+    }
+
     /// Once everything declared is in place, what an old swap left undone no longer matters.
     pub fn end_all_swaps(&self) {
         let open = self.state().swaps.clone();

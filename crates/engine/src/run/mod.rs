@@ -141,7 +141,7 @@ impl<'r> Run<'r> {
         let command = job.command();
         let opening = driver::open(self.engine, job, journal, self.operator, Bodies::Sent);
         let mut driver = unless_interrupted(&settings.interrupt, opening).await??;
-        let recovery = driver.recover().await?;
+        let mut recovery = driver.recover().await?;
         let mut round = unless_interrupted(&settings.interrupt, driver.survey()).await??;
         check_saved(settings, &round.plan)?;
         unless_interrupted(&settings.interrupt, Box::pin(preflight::check(&mut round, Writes::All))).await?;
@@ -160,6 +160,8 @@ impl<'r> Run<'r> {
             let is_targeted = !driver.sides().context.options.targets.is_empty();
             journal.sign(course.used, ending.status == Status::Done && !is_targeted);
         }
+        // The job may have finished a swap that it could not undo.
+        recovery.left.retain(|problem| problem.id.iter().any(|id| journal.is_in_open_swap(id)));
         ending.add_recovery(recovery);
         ending.outputs = driver.outputs();
         // Writing the state out takes memory of its own.

@@ -146,6 +146,56 @@ fn a_run_that_fails_after_a_failed_recovery_is_stuck_too() {
 }
 
 #[test]
+fn a_run_that_targets_something_else_leaves_a_swap_open() {
+    let both = |name| template([identity("a"), grant(name, ALICE)]);
+    let mut world = World::with(&both(OLD));
+    world.fail("PUT", "*/roleAssignments/*");
+    assert_eq!(world.try_apply(&both(NEW)).status, Status::Stuck);
+    world.options.targets.push("a".into());
+    assert_eq!(world.try_apply(&both(NEW)).left.len(), 1);
+    assert_eq!(world.state().swaps.len(), 1);
+}
+
+#[test]
+fn a_swap_that_is_finished_after_all_leaves_nothing() {
+    let world = World::with(&template([grant(OLD, ALICE)]));
+    world.fail("PUT", "*/roleAssignments/*");
+    assert_eq!(world.try_apply(&template([grant(NEW, ALICE)])).status, Status::Stuck);
+    world.heal();
+    world.fail("PUT", &format!("*/{OLD}"));
+    let outcome = world.try_apply(&template([grant(NEW, ALICE)]));
+    assert_eq!((outcome.status, outcome.left), (Status::Done, Vec::new()));
+}
+
+#[test]
+fn a_rollback_puts_nothing_back_that_names_what_stays_deleted() {
+    let net = "Network/virtualNetworks/net";
+    let mut world = World::with(&template([
+        identity("last"),
+        after(network(json!({})), &["ManagedIdentity/userAssignedIdentities/last"]),
+        after(subnet("web", "10.0.1.0/24"), &[net]),
+        after(interface("nic", "web"), &[&format!("{net}/subnets/web")]),
+    ]));
+    world.options.on_failure = OnFailure::Rollback;
+    world.fail("DELETE", "*/last");
+    let outcome = world.try_apply(&template([]));
+    assert_eq!((outcome.status, outcome.left.len()), (Status::RolledBack, 3));
+    assert!(world.writes().iter().all(|write| write.starts_with("DELETE")), "{:?}", world.writes());
+}
+
+#[test]
+fn a_create_in_a_deleted_parent_is_refused_unless_a_write_comes_first() {
+    let parent = "ManagedIdentity/userAssignedIdentities/a";
+    let properties = json!({"issuer": "https://issuer.example", "subject": "s", "audiences": ["x"]});
+    let credential = resource(&format!("{parent}/federatedIdentityCredentials/c"), properties);
+    let world = World::with(&template([identity("a")]));
+    assert_eq!(world.send(&id(parent), "2024-01-01", None), None);
+    assert!(world.refusal(&template([credential.clone()])).contains("parent-missing"));
+    let later = after(credential, &["ManagedIdentity/userAssignedIdentities/b"]);
+    assert_eq!(world.plan(&template([identity("b"), later])).refusals, []);
+}
+
+#[test]
 fn an_interrupt_finishes_the_swap_under_way_and_starts_nothing() {
     struct Interrupter(std::sync::Arc<AtomicBool>);
     #[async_trait::async_trait(?Send)]

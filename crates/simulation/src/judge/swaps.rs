@@ -4,7 +4,7 @@ use tendon_arm::ResourceId;
 use tendon_engine::Status;
 use tendon_sandbox::LogEntry;
 
-use super::azure::{all_keys, is_carrier_of, keys, wanted};
+use super::azure::{all_keys, is_carrier_of, is_frozen, keys, wanted};
 use super::{Judge, Verdict, deleted, require, target};
 use crate::cloud::Live;
 use crate::estate::{Estate, KEY, SECRET};
@@ -42,7 +42,7 @@ impl Judge<'_> {
             let could_close = |gap: &&Gap| !was_hindered(run, gap);
             require(PROPERTY, gaps.iter().find(could_close).map(|gap| &gap.holder))?;
         }
-        gaps.retain(|gap| gap.is_open(&run.after));
+        gaps.retain(|gap| gap.is_open(&run.after) && !has_new_parent(run, &gap.holder));
         for gap in opened(run, recovered) {
             let is_excused = was_hindered(run, &gap) || self.lacks_secret(&gap, run.estate);
             if run.outcome().is_some() && !(run.status() == Some(Status::Stuck) && is_excused) {
@@ -72,11 +72,20 @@ impl Judge<'_> {
     }
 }
 
+/// Whether the run has replaced what held `holder`. That was the swap, and its children follow in steps of their own.
+fn has_new_parent(run: &Run<'_>, holder: &ResourceId) -> bool {
+    let wanted = wanted(run.estate, &run.after);
+    let is_new = |id| wanted.get(id).zip(run.after.get(id)).is_some_and(|(new, live)| !is_frozen(new, live));
+    deleted(run).iter().any(|outer| holder.is_within(outer) && is_new(outer))
+}
+
 /// Whether an injected fault met the undo: a write of the holder's type, or of the journal.
 fn was_hindered(run: &Run<'_>, gap: &Gap) -> bool {
     let holder_type = gap.holder.resource_type();
-    let is_left =
-        |id: &ResourceId| run.outcome().is_some_and(|it| it.left.iter().any(|it| it.id.as_ref() == Some(id)));
+    let is_left = |id: &ResourceId| {
+        run.notes.unrecovered.contains(id)
+            || run.outcome().is_some_and(|it| it.left.iter().any(|it| it.id.as_ref() == Some(id)))
+    };
     // A body with a secret from a vault goes by a deployment, inside which the log marks no fault.
     let may_be_hidden = |write: &LogEntry| write.inner && write.is_refused() && run.mishaps.fault.is_some();
     let is_carrier = |id: &ResourceId| is_carrier_of(id, &gap.holder);
