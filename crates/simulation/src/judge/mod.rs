@@ -144,6 +144,10 @@ impl<'a> Judge<'a> {
         self.touched.extend(run.notes.writes.iter().map(target));
         self.written.retain(|id| !gone.contains(id));
         self.written.extend(run.notes.writes.iter().filter(|write| !write.is_refused()).map(target));
+        // A detach sends nothing, so a run that did not get through may have made it too.
+        for change in run.approved().flat_map(|plan| &plan.changes).filter(|it| it.action == Action::Detach) {
+            self.written.retain(|id| change.id.as_ref() != Some(id));
+        }
         // The journal names a swap before its first request.
         for change in run.approved().flat_map(|plan| &plan.changes).filter(|it| it.action != Action::None) {
             self.touched.extend(change.id.iter().chain(&change.replaces).cloned());
