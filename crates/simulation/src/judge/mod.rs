@@ -105,6 +105,7 @@ impl<'a> Judge<'a> {
 
     pub fn meddled(&mut self, before: &Live, after: &Live) {
         self.settled.retain(|id| after.contains_key(id));
+        self.written.retain(|id| after.contains_key(id));
         if !self.scenario.latency.replication.is_zero() {
             self.lagging = before.clone();
             self.lagging.retain(|id, _| !after.contains_key(id));
