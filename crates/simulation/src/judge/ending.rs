@@ -158,7 +158,8 @@ impl Judge<'_> {
         let (live, wanted) = (&run.after, wanted(run.estate, &run.after));
         let mut others = live.clone();
         others.retain(|id, _| self.foreign.contains_key(id) || self.released.contains(id));
-        let held = all_keys(&others);
+        // A holder that someone has just deleted still reads as there.
+        let held = &all_keys(&others) | &all_keys(&self.lagging);
         for (id, body) in wanted.iter().filter(|(id, _)| !self.lagging.contains_key(id)) {
             let keys = keys(id, body);
             let is_kept_instead = self.scenario.flags.on_conflict == OnConflict::Keep
