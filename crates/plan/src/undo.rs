@@ -42,6 +42,8 @@ pub enum Lasting {
     SwappedWith(ResourceId),
     /// It lay in this, or named it, and that stays deleted.
     Needs(ResourceId),
+    /// This later write could not be undone, and may have its key.
+    KeyHeld(ResourceId),
     /// Something in it could not be undone.
     Contents,
 }

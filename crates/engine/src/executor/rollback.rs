@@ -57,9 +57,9 @@ fn leaves_unlocked(sides: &Sides<'_>, effect: &Effect) -> bool {
 async fn take_back(sides: &Sides<'_>, history: &History, effects: Vec<Effect>) -> Undone {
     let journal = sides.journal;
     let mut undone = Undone::default();
-    let mut lost = BTreeSet::new();
+    let (mut lost, mut standing) = (BTreeSet::new(), Vec::new());
     for effect in effects.into_iter().rev() {
-        if let Some(problem) = why_it_stays(sides, &effect, &lost) {
+        if let Some(problem) = why_it_stays(sides, &effect, &lost).or_else(|| key_held(&effect, &standing)) {
             lost.extend(effect.deleted().cloned());
             let rest = stays_with(&effect, &problem);
             undone.left.push(problem);
@@ -85,6 +85,8 @@ async fn take_back(sides: &Sides<'_>, history: &History, effects: Vec<Effect>) -
         }
         let failed = undo(sides, &effect.removed, &effect.written, Certainty::Happened).await;
         if !failed.is_empty() {
+            let has_failed = |id: &&ResourceId| failed.iter().any(|it| it.id.as_ref() == Some(id));
+            standing.extend(effect.written.iter().map(|it| &it.id).filter(has_failed).cloned());
             undone.left.extend(failed);
             undone.is_stuck = true;
             continue;
@@ -136,6 +138,18 @@ fn why_it_stays(sides: &Sides<'_>, effect: &Effect, lost: &BTreeSet<ResourceId>)
         }
     }
     None
+}
+
+/// A swap gave assignment `a` another principal, and `b` was then made for the old one. While `b` cannot be removed,
+/// an undo would delete the new `a`, and fail to put the old one back.
+fn key_held(effect: &Effect, standing: &[ResourceId]) -> Option<Problem> {
+    if effect.kind != StepKind::Swap {
+        return None;
+    }
+    effect.removed.iter().find_map(|Prior { id, .. }| {
+        let taker = standing.iter().find(|it| it.collection().eq_ignore_ascii_case(id.collection()))?;
+        Some(Problem::about(id, Reason::NotUndone(Lasting::KeyHeld(taker.clone()))))
+    })
 }
 
 /// Identity `old` is swapped for `new`, and its data cannot come back. So `new` stays too, which must be said.

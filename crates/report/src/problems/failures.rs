@@ -90,6 +90,9 @@ fn what_is_left(why: &Lasting) -> String {
         Lasting::Needs(lost) => {
             return format!("is not put back: it needs `{}`, which stays deleted", lost.name());
         }
+        Lasting::KeyHeld(taker) => {
+            return format!("is not put back: `{}` stays, and may have its key", taker.name());
+        }
         Lasting::Locked(lock) => return format!("stays: lock `{}` stops its delete", lock.name()),
     };
     words.to_owned()
