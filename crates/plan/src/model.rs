@@ -12,7 +12,7 @@ use tendon_arm::{Json, Marked, ResourceId, Scope};
 use tendon_expand::{Graph, NodeKey};
 
 use crate::reason::Note;
-use crate::{Call, Consent, Impact, Motive, Problem, StackPart, Undo};
+use crate::{Call, Consent, Impact, Motive, Problem, StackPart, Swap, Undo};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -67,6 +67,18 @@ impl Plan {
         self.new_groups().next().is_some()
             || self.changes.iter().any(|change| change.action != Action::None)
             || self.parts.iter().any(|part| !part.arrivals.is_empty())
+    }
+
+    /// A holder of an open swap is missing by tendon's doing, and not by somebody else's.
+    pub fn own_up_to(&mut self, open: &[Swap]) {
+        let holders: BTreeSet<&ResourceId> =
+            open.iter().flat_map(|it| &it.holders).map(|it| &it.id).collect();
+        for change in &mut self.changes {
+            let is_missing = matches!(change.reason, Motive::DeletedOutside | Motive::GoneAlready);
+            if is_missing && change.id.as_ref().is_some_and(|id| holders.contains(id)) {
+                change.reason = Motive::DeletedBySwap;
+            }
+        }
     }
 
     /// The target groups that are created first. Several stacks may have the same.

@@ -121,7 +121,9 @@ fn what_was_done(outcome: &Outcome) -> Option<String> {
                 && id.parent().is_some_and(|parent| touched.contains(&parent));
             let is_written =
                 is_deployed && (change.action != Action::Delete || change.reason == Motive::Dropped);
-            if is_all_done || is_written || touched.contains(id) || went_with_parent {
+            // The prune's own round tells what has come of an uncertain delete.
+            let is_certain = !change.uncertain || change.action != Action::Delete;
+            if (is_all_done && is_certain) || is_written || touched.contains(id) || went_with_parent {
                 actions.entry(id).or_insert(change.action);
                 replaced.extend(&change.replaces);
             }

@@ -75,3 +75,56 @@ fn a_reader_plans_and_gets_outputs_by_name_and_cannot_start_an_apply() {
     project.fails(&format!("apply main.bicep --stack app --yes {FRESH}"), 1, "exportTemplate/action");
     assert_eq!(project.writes(), [""; 0]);
 }
+
+const RECIPIENTS: &str = "resource team 'Microsoft.Insights/actionGroups@2023-01-01' = CONDITION {
+  name: 'team', location: 'global', properties: { groupShortName: 'team', enabled: true } }\n";
+const ALERT: &str = "resource alert 'Microsoft.Insights/activityLogAlerts@2020-10-01' = {
+  name: 'alert', location: 'global'
+  properties: {
+    scopes: [resourceGroup().id], condition: { allOf: [] }
+    actions: { actionGroups: [{ actionGroupId: resourceId('Microsoft.Insights/actionGroups', 'team') }] }
+  }
+}\n";
+const APPLY: &str = "apply main.bicep --stack app --driver stack --sandbox --yes";
+
+fn alerting() -> Project {
+    let project = Project::new();
+    project.write("main.bicep", RECIPIENTS.replace("CONDITION", "") + ALERT).ok(APPLY);
+    project
+}
+
+#[test]
+fn what_is_still_named_is_shown_as_detached_by_the_deployment_that_lets_go_of_it() {
+    let project = alerting();
+    let plan = "plan main.bicep --stack app --sandbox";
+    assert!(project.write("main.bicep", ALERT).ok(plan).contains("No changes"));
+    let run = project.write("main.bicep", identity("a", "") + ALERT).run(APPLY);
+    assert!(run.out.contains("1 to create, 1 to detach") && run.err.contains("still-in-use"), "{run:?}");
+    assert_eq!(project.live("Microsoft.Insights/actionGroups").len(), 1);
+    assert!(!project.ok("stack show --stack app --sandbox").contains("actionGroups"));
+}
+
+#[test]
+fn an_uncertain_delete_that_is_called_off_is_told_and_not_counted() {
+    let project = alerting();
+    let module = "module m 'm.bicep' = { name: 'm', params: { late: a.properties.principalId } }\n";
+    project.write(
+        "m.bicep",
+        "param late string\n".to_owned() + &RECIPIENTS.replace("CONDITION", "if (late == '')"),
+    );
+    let run = project.write("main.bicep", identity("a", "") + module + ALERT).run(APPLY);
+    assert!(run.out.contains("1 created, 1 detached.") && run.err.contains("still-in-use"), "{run:?}");
+    assert_eq!(project.live("Microsoft.Insights/actionGroups").len(), 1);
+}
+
+#[test]
+fn the_holder_of_an_open_swap_is_not_blamed_on_others() {
+    let (project, stack) = (Project::example("rename-role"), "--stack app -g rg --sandbox");
+    project.ok(&format!("apply before.bicep {stack} -l westeurope --driver stack --yes"));
+    project.ok("sandbox fail PUT */roleAssignments/* 403");
+    project.fails(&format!("apply after.bicep {stack} --yes"), 4, "could not be put back");
+    let plan = project.ok(&format!("plan before.bicep {stack}"));
+    assert!(plan.contains("deleted it to make room") && !plan.contains("outside"), "{plan}");
+    let drift = project.ok(&format!("drift {stack}"));
+    assert!(drift.contains("stopped while swapping") && !drift.contains("deleted"), "{drift}");
+}

@@ -176,6 +176,7 @@ fn complete(sides: &Sides<'_>, verdicts: &Verdicts, mut plan: Plan) -> Plan {
     denials::tell(sides, &mut plan);
     volatile::name_causes(sides, &mut plan);
     plan.warnings.extend(sides.observer.warnings());
+    plan.own_up_to(&sides.journal.state().swaps);
     // In a run, a lifted lock may wait for a later round.
     let is_left = |swap: &&Swap| sides.context.bodies == Bodies::Compared || !swap.lifts_locks();
     for name in sides.journal.state().swaps.iter().filter(is_left).filter_map(Swap::name) {

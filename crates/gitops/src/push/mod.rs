@@ -210,7 +210,8 @@ impl Push {
         push.proposal.missing_lines =
             push.ask_for_consents(&mut plan).iter().map(ToString::to_string).collect();
         plan.warnings.extend(push.warn_of_idle_lines(&plan));
-        recovery::own_up(&mut plan, &recovery::open_swaps(&push.journals.earlier, &push.tools).await?);
+        // The jobs are planned without the journals.
+        plan.own_up_to(&recovery::open_swaps(&push.journals.earlier, &push.tools).await?);
         push.proposal.plan = plan;
         Ok(push)
     }

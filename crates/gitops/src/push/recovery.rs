@@ -1,13 +1,11 @@
 //! The swaps that earlier pushes left open. A push has the engine settle them before it plans.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use tendon_arm::ResourceId;
 use tendon_diagnostics::Diagnostic;
 use tendon_engine::{Desire, Engine, Job, Operator, Recovery};
 use tendon_expand::{Graph, Node};
-use tendon_plan::{Motive, Plan, State, Swap};
+use tendon_plan::{State, Swap};
 
 use super::Tools;
 use super::merge::Settled;
@@ -34,17 +32,6 @@ pub(super) async fn open_swaps(journals: &[Journal], tools: &Tools) -> Result<Ve
         }
     }
     Ok(swaps)
-}
-
-/// The jobs are planned without the journals, and so take a missing holder for somebody else's doing.
-pub(super) fn own_up(plan: &mut Plan, open: &[Swap]) {
-    let holders: HashSet<&ResourceId> = open.iter().flat_map(|swap| &swap.holders).map(|it| &it.id).collect();
-    for change in &mut plan.changes {
-        let is_missing = matches!(change.reason, Motive::DeletedOutside | Motive::GoneAlready);
-        if is_missing && change.id.as_ref().is_some_and(|id| holders.contains(id)) {
-            change.reason = Motive::DeletedBySwap;
-        }
-    }
 }
 
 pub(super) async fn recover(

@@ -3,6 +3,7 @@
 mod made;
 mod values;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -70,16 +71,15 @@ impl Input<'_> {
         let (checked, deviations, impact, unseen) = Default::default();
         let mut drift = Drift { stack: self.state.stack.clone(), checked, deviations, impact, unseen };
         let mut comparison = Comparison::new(*self);
+        let holders = self.state.swaps.iter().flat_map(|swap| &swap.holders);
+        let in_swaps: BTreeSet<&ResourceId> = holders.map(|holder| &holder.id).collect();
         for (id, record) in &self.state.resources {
-            if !id.is_type(DEPLOYMENTS) && !is_expected(id) {
+            if !id.is_type(DEPLOYMENTS) && !is_expected(id) && !in_swaps.contains(id) {
                 drift.checked += 1;
                 self.add_own(id, record, &mut drift, &mut comparison);
             }
         }
-        for holder in self.state.swaps.iter().flat_map(|swap| &swap.holders) {
-            drift.unseen.retain(|(id, _)| *id != holder.id);
-            drift.unseen.push((holder.id.clone(), Unseen::OpenSwap));
-        }
+        drift.unseen.extend(in_swaps.into_iter().map(|id| (id.clone(), Unseen::OpenSwap)));
         for (id, live) in made.iter().filter(|(id, _)| !is_expected(id)) {
             let subject = self.subject(id);
             let version = tendon_catalogue::find(&id.resource_type()).map_or("", |it| it.version_for(""));

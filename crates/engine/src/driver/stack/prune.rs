@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tendon_arm::ResourceId;
+use tendon_plan::reason::Stay;
 use tendon_plan::{
-    ActionOnUnmanage, Body, Change, Deployment, Meaning, Plan, Recorded, State, Submission, references,
+    ActionOnUnmanage, Body, Change, Deployment, Meaning, Motive, Plan, Problem, Reason, Recorded, State,
+    Submission, references,
 };
 
 use super::live::{LiveStack, VERSION};
@@ -104,6 +106,15 @@ pub(super) async fn open<'a>(
     let neighbours = job.neighbours().await?;
     let sides = Sides::open(job.context(options, settings), Desire::Nothing, job.journal, neighbours).await?;
     Ok((Sides { vouched_for, ..sides }, staying))
+}
+
+/// What was to be deleted stays if the deployment has turned out to name it.
+pub(super) fn warn_of_spared(plan: &mut Plan) {
+    for change in &plan.changes {
+        if let (Some(id), Motive::Detached(Stay::UsedBy(user))) = (&change.id, &change.reason) {
+            plan.warnings.push(Problem::about(id, Reason::StillInUse { user: user.clone() }));
+        }
+    }
 }
 
 /// Deletes the stack, or takes the marks off it. Gives what is left of it.

@@ -94,7 +94,9 @@ impl<'a> Rounds<'a> for StackRounds<'a> {
             }
             Phase::Deleting { .. } => {}
         }
-        crate::survey::survey(&self.sides).await
+        let mut round = crate::survey::survey(&self.sides).await?;
+        prune::warn_of_spared(Rc::make_mut(&mut round.plan));
+        Ok(round)
     }
 
     async fn note_executed(&mut self, round: &Round<'a>, executed: &mut Executed) {

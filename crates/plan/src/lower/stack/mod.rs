@@ -24,8 +24,8 @@ use crate::planner::Decided;
 use crate::reason::{Note, Stay};
 use crate::work::TaskId;
 use crate::{
-    Action, Body, Change, Deployment, DeploymentStack, Edge, Operation, Output, Step, StepKind, Why, Write,
-    within,
+    Action, Body, Change, Deployment, DeploymentStack, Edge, Motive, Operation, Output, Step, StepKind, Why,
+    Write, within,
 };
 
 /// Adds the changes that concern the stack itself to `changes`.
@@ -55,6 +55,7 @@ pub(crate) fn stack(
         limits::check_write(stack, decided, findings);
         values::show(decided, changes, findings);
         children::show(decided, changes, findings);
+        show_used_as_detached(changes);
     }
     limits::check(stack, decided, changes, findings);
 
@@ -85,6 +86,15 @@ pub(crate) fn stack(
         steps.push(Step { later: true, ..delete });
     }
     steps
+}
+
+/// What is kept for its user stays the stack's only until the next deployment, whose template lacks it.
+fn show_used_as_detached(changes: &mut [Change]) {
+    for change in changes {
+        if let Motive::Kept(stay @ Stay::UsedBy(_)) = &change.reason {
+            (change.action, change.reason) = (Action::Detach, Motive::Detached(stay.clone()));
+        }
+    }
 }
 
 /// Each resource that is there now and that the deployment writes over, with the body that it is left with.
