@@ -13,7 +13,7 @@ use crate::findings::Findings;
 use crate::inventory::Inventory;
 use crate::obstacles::{Kind, Obstacle};
 use crate::planner::Decided;
-use crate::reason::Note;
+use crate::reason::{Note, Stay};
 use crate::rotation::secrets_of;
 use crate::{Action, Change, Diff, Input, Kept, Lasting, Motive, Undo, Verdict};
 
@@ -238,7 +238,10 @@ fn undeclared(inventory: &Inventory<'_>, id: &ResourceId, fate: &Fate) -> Change
         Fate::Delete | Fate::Gone => (Action::Delete, Motive::GoneAlready),
         Fate::With(outer) => (Action::Delete, Motive::GoesWith(outer.clone())),
         Fate::Dropped => (Action::Delete, Motive::Dropped),
-        Fate::Detach(_) if input.observed.is_absent(id) => (Action::Detach, Motive::GoneAlready),
+        // Its taker makes it again, and must know that it is let go.
+        Fate::Detach(stay) if input.observed.is_absent(id) && !matches!(stay, Stay::MovesTo(_)) => {
+            (Action::Detach, Motive::GoneAlready)
+        }
         Fate::Detach(stay) => (Action::Detach, Motive::Detached(stay.clone())),
         Fate::Keep(stay) => (Action::None, Motive::Kept(stay.clone())),
         Fate::MayDetach(stay) => (Action::Detach, Motive::MayBeDetached(stay.clone())),

@@ -114,6 +114,23 @@ fn a_resource_moves_between_stacks_and_is_never_deleted() {
 }
 
 #[test]
+fn a_resource_that_someone_has_deleted_moves_and_is_made_again() {
+    for drivers in DRIVERS {
+        let project = linked();
+        with_drivers(&project, drivers);
+        project.write("base.bicep", identity("a", "") + &identity("m", "") + GIVES).ok("apply --yes");
+        project.ok(&format!("sandbox delete {}", identity_id("m")));
+        project
+            .write("base.bicep", identity("a", "") + GIVES)
+            .write("app.bicep", takes() + &identity("m", ""));
+        project.ok("apply --yes");
+        assert_eq!([owned(&project, "base"), owned(&project, "app")], [&["id-a"][..], &["id-b", "id-m"]]);
+        assert_eq!(project.live(IDENTITIES).len(), 3, "{drivers:?}");
+        project.ok("plan --exit-code");
+    }
+}
+
+#[test]
 fn a_stack_that_is_applied_alone_keeps_what_has_moved_to_another() {
     let project = linked();
     project.write("base.bicep", identity("a", "") + &identity("m", "") + GIVES);
