@@ -18,13 +18,23 @@ pub(super) struct Gap {
     holder: ResourceId,
     /// The key that it held and that was wanted. Missing if it was its id that was wanted.
     key: Option<String>,
+    /// All the keys that it held.
+    held: Vec<String>,
     /// The secret of the run that deleted it.
     secret: String,
 }
 
 impl Gap {
     fn is_open(&self, live: &Live) -> bool {
-        !live.contains_key(&self.holder) && self.key.as_ref().is_none_or(|key| !all_keys(live).contains(key))
+        if live.contains_key(&self.holder) {
+            return false;
+        }
+        let present = all_keys(live);
+        match &self.key {
+            Some(key) => !present.contains(key),
+            // Where others have taken over all its keys, the old side stands, and the holder cannot come back.
+            None => self.held.is_empty() || self.held.iter().any(|key| !present.contains(key)),
+        }
     }
 }
 
@@ -118,6 +128,7 @@ fn opened(run: &Run<'_>, before: &Live) -> Vec<Gap> {
         gaps.extend(places.into_iter().map(|key| Gap {
             holder: id.clone(),
             key,
+            held: keys(id, body),
             secret: estate.secret.clone(),
         }));
     }
