@@ -2,8 +2,9 @@
 //!
 //! Nothing else decides that. A later pass may delete a resource sooner, to make room, or refuse the plan.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
+use indexmap::IndexMap;
 use tendon_arm::{DEPLOYMENTS, ResourceId};
 use tendon_expand::{Node, NodeKind};
 
@@ -52,7 +53,8 @@ impl Fate {
 
 #[derive(Default)]
 pub(crate) struct Fates {
-    all: BTreeMap<ResourceId, Fate>,
+    /// In the inventory's order.
+    all: IndexMap<ResourceId, Fate>,
     /// Deletes that the file of an earlier job may call off, once that job has run.
     uncertain: HashSet<ResourceId>,
     /// Deletes that refuse the plan, since a file needs the resource.

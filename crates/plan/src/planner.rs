@@ -65,7 +65,8 @@ pub fn plan(input: Input<'_>, verdicts: &Verdicts) -> Planned {
         }
     };
 
-    let impact = impact::of_plan(&decided, &changes);
+    // It is a third of the work, and nobody sees a plan that waits for list calls.
+    let impact = if findings.wanted.is_empty() { impact::of_plan(&decided, &changes) } else { Vec::new() };
     let parts = parts::of(&inventory, &changes, &impact, &fingerprint, &findings);
     if parts.is_empty() {
         consents.extend(consent::gates(input.options, &Vec::from_iter(&impact)));

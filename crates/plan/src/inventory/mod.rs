@@ -6,8 +6,9 @@
 mod exported;
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
+use indexmap::IndexMap;
 use tendon_arm::ResourceId;
 use tendon_expand::{Desired, Existing, Node, NodeKind, Reaches};
 
@@ -81,7 +82,8 @@ impl<'a> Owner<'a> {
 pub(crate) struct Inventory<'a> {
     pub input: Input<'a>,
     pub verdicts: &'a Verdicts,
-    entities: BTreeMap<ResourceId, Entity<'a>>,
+    /// Sorted by id.
+    entities: IndexMap<ResourceId, Entity<'a>>,
     /// Nodes that may turn out to write resources that cannot be named yet.
     pub unresolved: Vec<usize>,
     pub files: Files<'a>,
@@ -96,7 +98,7 @@ impl<'a> Inventory<'a> {
         let mut inventory = Self {
             input,
             verdicts,
-            entities: BTreeMap::new(),
+            entities: IndexMap::with_capacity(input.state.resources.len()),
             unresolved: Vec::new(),
             files: Files::of(input),
             reaches: Reaches::default(),
@@ -106,7 +108,8 @@ impl<'a> Inventory<'a> {
         inventory.add_recorded();
         inventory.add_declared();
         let has_lists = |id: &&ResourceId| !input.rules(id).inline.is_empty();
-        let parents: Vec<ResourceId> = inventory.entities.keys().filter(has_lists).cloned().collect();
+        let mut parents: Vec<ResourceId> = inventory.entities.keys().filter(has_lists).cloned().collect();
+        parents.sort();
         for parent in &parents {
             inventory.add_inline_children(parent);
         }
@@ -115,6 +118,7 @@ impl<'a> Inventory<'a> {
             entity.owner = if input.record(id).is_some() { Owner::Shared(name) } else { Owner::Stack(name) };
         }
         inventory.add_files();
+        inventory.entities.sort_keys();
         inventory
     }
 
@@ -240,7 +244,8 @@ impl<'a> Inventory<'a> {
     }
 
     pub fn within(&self, outer: &ResourceId) -> impl Iterator<Item = (&ResourceId, &Entity<'a>)> {
-        within(&self.entities, outer)
+        let from = self.entities[self.entities.partition_point(|id, _| id < outer)..].iter();
+        from.take_while(|(id, _)| id.key().starts_with(outer.key())).filter(|(id, _)| id.is_within(outer))
     }
 
     /// Those of the `existing` declarations that name a resource which is declared or recorded too.
