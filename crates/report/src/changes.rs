@@ -241,7 +241,7 @@ pub fn note(note: &Note) -> Vec<String> {
 /// Words that fit "waits for step 3, which ...".
 pub fn wait(why: Why) -> &'static str {
     match why {
-        Why::Declared => "it depends on in the template",
+        Why::Declared => "it depends on",
         Why::Unresolved => "must be known before anything is pruned",
         Why::SameResource => "writes the same resource first",
         Why::Contents => "deletes something inside it",
