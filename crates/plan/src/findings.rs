@@ -17,7 +17,7 @@ pub(crate) struct Findings {
     refusals: IndexSet<Problem>,
     warnings: IndexSet<Problem>,
     notes: HashMap<ResourceId, IndexSet<Note>>,
-    pub wanted: BTreeSet<Listing>,
+    wanted: BTreeSet<Listing>,
     pub stand_ins: IndexMap<ResourceId, ResourceId>,
 }
 
@@ -53,7 +53,7 @@ impl Findings {
         self.notes.get(id).into_iter().flatten()
     }
 
-    /// The items of a listing. Until they have been read there are none, and the plan is not final.
+    /// The items of a listing. Until they have been read there are none, and no plan comes out.
     pub fn list<'a>(
         &mut self,
         observed: &'a Observed,
@@ -66,6 +66,11 @@ impl Findings {
                 Ok(&[])
             }
         }
+    }
+
+    /// Fails with the listings that were asked for and have not been read.
+    pub fn require_lists(&self) -> Result<(), Vec<Listing>> {
+        if self.wanted.is_empty() { Ok(()) } else { Err(self.wanted.iter().cloned().collect()) }
     }
 
     pub fn refusals(&self, inventory: &Inventory<'_>) -> Vec<Problem> {

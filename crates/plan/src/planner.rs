@@ -14,8 +14,6 @@ use crate::{Driver, Input, Listing, Output, Plan, Verdicts, changes, checks, con
 
 pub struct Planned {
     pub plan: Plan,
-    /// List calls without which the plan is not final.
-    pub wanted: Vec<Listing>,
     /// Desired resources to skip, each with the holder that does its job. If any, plan again.
     pub stand_ins: Vec<(ResourceId, ResourceId)>,
     /// The stack's children that leave their parent's list to stand alone. Once the parent is written,
@@ -34,7 +32,8 @@ pub(crate) struct Decided<'a> {
     pub work: &'a Work,
 }
 
-pub fn plan(input: Input<'_>, verdicts: &Verdicts) -> Planned {
+/// An `Err` has the list calls that must be made first.
+pub fn plan(input: Input<'_>, verdicts: &Verdicts) -> Result<Planned, Vec<Listing>> {
     let mut findings = Findings::default();
     let inventory = Inventory::of(input, verdicts);
     let fates = Fates::decide(&inventory, &mut findings);
@@ -43,6 +42,8 @@ pub fn plan(input: Input<'_>, verdicts: &Verdicts) -> Planned {
     let swaps = Swaps::form(&inventory, &fates, obstacles, &mut findings);
     checks::deletes(&inventory, &fates, &swaps, &mut findings);
     let locks = Locks::find(&inventory, &fates, &swaps, &mut findings);
+    // What follows is most of the work, and seldom wants a list.
+    findings.require_lists()?;
     let work = Work::of(&inventory, &fates, &swaps, &locks);
     let decided = Decided { inventory: &inventory, fates: &fates, swaps: &swaps, locks: &locks, work: &work };
     let order = Order::solve(&decided, &mut findings);
@@ -64,9 +65,9 @@ pub fn plan(input: Input<'_>, verdicts: &Verdicts) -> Planned {
             steps
         }
     };
+    findings.require_lists()?;
 
-    // It is a third of the work, and nobody sees a plan that waits for list calls.
-    let impact = if findings.wanted.is_empty() { impact::of_plan(&decided, &changes) } else { Vec::new() };
+    let impact = impact::of_plan(&decided, &changes);
     let parts = parts::of(&inventory, &changes, &impact, &fingerprint, &findings);
     if parts.is_empty() {
         consents.extend(consent::gates(input.options, &Vec::from_iter(&impact)));
@@ -88,11 +89,10 @@ pub fn plan(input: Input<'_>, verdicts: &Verdicts) -> Planned {
         is_new: false,
         parts,
     };
-    Planned {
+    Ok(Planned {
         plan,
-        wanted: findings.wanted.into_iter().collect(),
         stand_ins: findings.stand_ins.into_iter().collect(),
         moved_out: inventory.moved_out(),
         dropped: order.dropped,
-    }
+    })
 }

@@ -51,15 +51,12 @@ impl Observer<'_> {
         self.answers.by_question.borrow_mut().clear();
     }
 
-    /// Asks who runs tendon, once. Says whether that is news.
-    pub async fn find_caller(&self) -> bool {
-        if self.answers.has_asked_for_caller.replace(true) {
-            return false;
+    /// Reads who runs tendon from its token, once.
+    pub async fn find_caller(&self) {
+        if !self.answers.has_asked_for_caller.replace(true) {
+            let claims = self.context.arm.claims().await.unwrap_or_default();
+            self.observed.borrow_mut().caller = claims["oid"].as_str().map(str::to_owned);
         }
-        let claims = self.context.arm.claims().await.unwrap_or_default();
-        let Some(caller) = claims["oid"].as_str() else { return false };
-        self.observed.borrow_mut().caller = Some(caller.to_owned());
-        true
     }
 
     pub async fn ask(&self, read: &Read) -> Result<Answer, ArmError> {

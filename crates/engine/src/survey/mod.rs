@@ -20,8 +20,8 @@ use tendon_arm::{Known, ResourceId};
 use tendon_diagnostics::Diagnostic;
 use tendon_expand::{Answer, Desired, Fact, Graph, Node, NodeKind};
 use tendon_plan::{
-    Action, Dropped, Edges, Listing, Output, Plan, Planned, Problem, Reason, Recorded, State, Swap, Timing,
-    Verdicts, fill_withheld, lock_listings, refuse_withheld,
+    Dropped, Edges, Listing, Output, Plan, Planned, Problem, Reason, Recorded, State, Swap, Timing, Verdicts,
+    fill_withheld, lock_listings, refuse_withheld,
 };
 
 use crate::context::Bodies;
@@ -124,29 +124,27 @@ fn foreseen_lists(sides: &Sides<'_>, graph: &Graph) -> Vec<Listing> {
 
 /// `None` if the planner chose to skip a resource, which changes what can be known.
 async fn plan(sides: &Sides<'_>, verdicts: &Verdicts) -> Result<Option<Planned>, Error> {
-    loop {
-        let planned = sides.view(|input| tendon_plan::plan(input, verdicts));
-        // The caller's own access is deleted last.
-        let deletes =
-            planned.plan.changes.iter().any(|it| matches!(it.action, Action::Delete | Action::Replace));
-        let has_found_caller = deletes && sides.observer.find_caller().await;
-        if has_found_caller || !planned.wanted.is_empty() {
-            sides.observer.read_lists(planned.wanted).await?;
-        } else if planned.stand_ins.is_empty() {
-            for Dropped { first, then, why } in &planned.dropped {
-                let name = |id: &Option<_>| id.as_ref().map_or("others".to_owned(), tendon_plan::short_name);
-                tracing::debug!(
-                    "the order `{}` before `{}` ({why:?}) yields to a stronger one",
-                    name(first),
-                    name(then)
-                );
-            }
-            return Ok(Some(planned));
-        } else {
-            sides.observer.note_kept_holders(planned.stand_ins);
-            return Ok(None);
+    // The caller's own access is deleted last.
+    sides.observer.find_caller().await;
+    let planned = loop {
+        match sides.view(|input| tendon_plan::plan(input, verdicts)) {
+            Ok(planned) => break planned,
+            Err(wanted) => sides.observer.read_lists(wanted).await?,
         }
+    };
+    if !planned.stand_ins.is_empty() {
+        sides.observer.note_kept_holders(planned.stand_ins);
+        return Ok(None);
     }
+    for Dropped { first, then, why } in &planned.dropped {
+        let name = |id: &Option<_>| id.as_ref().map_or("others".to_owned(), tendon_plan::short_name);
+        tracing::debug!(
+            "the order `{}` before `{}` ({why:?}) yields to a stronger one",
+            name(first),
+            name(then)
+        );
+    }
+    Ok(Some(planned))
 }
 
 /// Audits the plan, and adds what only the engine knows.

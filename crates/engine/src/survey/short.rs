@@ -211,11 +211,12 @@ fn as_new_stack<T>(sides: &Sides<'_>, use_it: impl FnOnce(Input<'_>) -> T) -> T 
 /// The audited plan, if it creates each resource at once and with nothing in the way.
 async fn plan_of_creates(sides: &Sides<'_>, verdicts: &Verdicts) -> Option<Plan> {
     sides.observer.forget_lists();
-    let mut planned = as_new_stack(sides, |input| tendon_plan::plan(input, verdicts));
-    while !planned.wanted.is_empty() {
-        sides.observer.read_lists(planned.wanted).await.ok()?;
-        planned = as_new_stack(sides, |input| tendon_plan::plan(input, verdicts));
-    }
+    let planned = loop {
+        match as_new_stack(sides, |input| tendon_plan::plan(input, verdicts)) {
+            Ok(planned) => break planned,
+            Err(wanted) => sides.observer.read_lists(wanted).await.ok()?,
+        }
+    };
     let mut plan = planned.plan;
     let is_new = |node| verdicts.get(node).is_none_or(|it| matches!(it, Verdict::Create(_)));
     let is_plain = (0..sides.desired.graph().nodes.len()).all(is_new)

@@ -244,13 +244,15 @@ impl Case {
                 secrets: &secrets,
                 driver: if self.stack { Driver::Stack(&stack) } else { Driver::Direct },
             };
-            let planned = tendon_plan::plan(input, &Verdicts::of(input));
-            if planned.wanted.is_empty() {
-                let objections = tendon_plan::audit(input, &planned.plan);
-                assert!(objections.is_empty(), "{}: {objections:#?}", self.name);
-                return planned;
-            }
-            for listing in planned.wanted {
+            let wanted = match tendon_plan::plan(input, &Verdicts::of(input)) {
+                Ok(planned) => {
+                    let objections = tendon_plan::audit(input, &planned.plan);
+                    assert!(objections.is_empty(), "{}: {objections:#?}", self.name);
+                    return planned;
+                }
+                Err(wanted) => wanted,
+            };
+            for listing in wanted {
                 let is_listed = |id: &ResourceId| match listing.path.ends_with(LOCKS) {
                     true => id.is_type(LOCKS),
                     false => id.collection().eq_ignore_ascii_case(&listing.path),
