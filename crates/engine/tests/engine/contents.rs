@@ -50,6 +50,19 @@ fn a_protected_child_is_not_given_up_with_the_contents() {
 }
 
 #[test]
+fn a_child_that_was_retained_is_not_given_up_with_the_contents() {
+    let server = parent("Sql/servers/p", json!({}));
+    let database = after(resource("Sql/servers/p/databases/kept", json!({})), &["Sql/servers/p"]);
+    let mut world = World::with(&template([server["resources"][0].clone(), database]));
+    (world.options.delete_contents, world.options.retain) =
+        (vec![id("Sql/servers/p")], vec!["databases".into()]);
+    world.apply(&server);
+    assert!(world.refusal(&template([])).contains("which is retained"));
+    world.options.retain.clear();
+    assert_eq!(world.apply(&template([])), ["DELETE p"]);
+}
+
+#[test]
 fn only_the_lists_of_an_accounts_own_api_are_asked_for() {
     let world = World::with(&parent("DocumentDB/databaseAccounts/p", json!({"kind": "MongoDB"})));
     world.inject(Fault::refuse("GET", "*/sqlDatabases", 405, "MethodNotAllowed"));

@@ -92,6 +92,10 @@ impl Delete<'_> {
         for inner in foreign.iter().filter(|inner| input.options_of(inner).protects(inner)) {
             findings.refuse(inner, Reason::ProtectedContents { outer: id.clone(), is_foreign: true });
         }
+        // It may be one that an earlier run detached for that pattern.
+        if let Some(&inner) = foreign.iter().find(|inner| input.options_of(inner).retains(inner)) {
+            findings.refuse(id, Reason::HoldsRetained { inner: inner.clone() });
+        }
         if !foreign.is_empty() {
             contents.push(Contents::Foreign(foreign.into_iter().cloned().collect()));
         }

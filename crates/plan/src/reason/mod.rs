@@ -156,6 +156,9 @@ pub enum Reason {
     SharedWithOtherStack {
         stack: String,
     },
+    HoldsRetained {
+        inner: ResourceId,
+    },
     HoldsOtherStack {
         inner: ResourceId,
         stack: String,

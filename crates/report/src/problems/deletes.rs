@@ -42,6 +42,11 @@ pub(super) fn shared_with_other_stack(About { it, command, .. }: About, stack: &
         .help(let_go(command))
 }
 
+pub(super) fn holds_retained(About { it, command, .. }: About, inner: &ResourceId) -> Message {
+    Message::new(format!("{it} would take {} along, which is retained", named(inner)))
+        .help(format!("move that out, take its pattern out of `retain`, or {}", let_go(command)))
+}
+
 pub(super) fn holds_other_stack(
     About { it, command, .. }: About,
     inner: &ResourceId,
