@@ -49,6 +49,8 @@ impl ArmError {
     pub const TIMED_OUT: &str = "OperationTimedOut";
     /// The code of a write whose operation succeeded, and whose resource no read has shown.
     pub const NEVER_APPEARED: &str = "ResourceNeverAppeared";
+    /// The request may have arrived, and no whole answer came.
+    pub const NO_ANSWER: &str = "NoAnswer";
 
     pub fn new(failure: Failure, code: impl Into<String>, message: impl Into<String>) -> Self {
         let body = ErrorBody { code: code.into(), message: message.into(), ..ErrorBody::default() };

@@ -205,7 +205,7 @@ impl ArmClient {
                     ArmError::new(Failure::Refused, "NoConnection", error.to_string())
                 }
                 TransportError::NoAnswer(_) => {
-                    ArmError::new(Failure::Uncertain, "NoAnswer", error.to_string())
+                    ArmError::new(Failure::Uncertain, ArmError::NO_ANSWER, error.to_string())
                 }
             }
         })

@@ -333,7 +333,11 @@ impl Executor<'_> {
         }
         let Call::Put(outgoing) = call else { return false };
         let (observer, desired) = (&self.sides.observer, &outgoing.desired);
-        let may_yet_appear = error.has_code(ArmError::TIMED_OUT) || error.has_code(ArmError::NEVER_APPEARED);
+        // A replica may show the write minutes later, and a forgotten role assignment goes on granting. After a
+        // server error, data is rather forgotten than taken for the stack's, should someone else make it.
+        let unanswered = [ArmError::TIMED_OUT, ArmError::NEVER_APPEARED, ArmError::NO_ANSWER];
+        let may_yet_appear = unanswered.iter().any(|code| error.has_code(code))
+            || (error.failure == Failure::Uncertain && !self.sides.context.rules(&desired.id).holds_data());
         // A swap's gap is open, so it does not wait to find out.
         step.kind != StepKind::Swap
             && observer.is_absent(&desired.id)
