@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tendon_arm::ResourceId;
 use tendon_diagnostics::Diagnostic;
-use tendon_plan::{LOCKS, Observation, Prior, Problem, Swap};
+use tendon_plan::{LOCKS, Observation, Prior, Problem, Recorded, Swap, Verdicts};
 use tendon_ports::{ArmError, Backoff};
 use tokio::time::Instant;
 
@@ -97,12 +97,24 @@ async fn find_broken(sides: &Sides<'_>) -> Result<Vec<Swap>, ArmError> {
     for swap in open {
         read_both_sides(sides, &swap).await?;
         if has_new_side(sides, &swap) {
+            swap.writes.iter().for_each(|write| record_answer(sides, write));
             sides.journal.end_swap(&swap);
         } else {
             broken.push(swap);
         }
     }
     Ok(broken)
+}
+
+/// A write that is seen to have landed is the stack's. With no answer on record, a later run would doubt that.
+fn record_answer(sides: &Sides<'_>, Prior { id, goal, .. }: &Prior) {
+    let Some(record) = sides.journal.record_of(id) else { return };
+    if record.unfinished && record.answered.is_none() {
+        let answered = sides.view(|input| {
+            Some(input.answer(&Verdicts::default(), id, goal.as_ref()?, input.observed.body(id)?))
+        });
+        sides.journal.set(id, Some(Recorded { answered, ..record }));
+    }
 }
 
 /// Settles swaps whose writes were left to a deployment that failed, or was never sent.
