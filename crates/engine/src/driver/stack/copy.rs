@@ -47,27 +47,38 @@ pub(super) async fn note_deployed(job: &StackJob<'_>, live: &LiveStack) {
     let _ = job.journal.flush().await;
 }
 
-/// What a failed deployment did write has new defaults, which its next try must not take for someone's settings.
-pub(super) fn take_defaults(sides: &Sides<'_>, failed: &Plan) {
+/// What a failed deployment did write has new defaults, which no later try must take for someone's settings.
+pub(super) async fn take_defaults(sides: &Sides<'_>, failed: &Plan) {
     // What is leaving was not written, so its values are still someone's settings.
     let is_unwritten = |action| matches!(action, Action::None | Action::Delete | Action::Detach);
     for change in failed.changes.iter().filter(|change| !is_unwritten(change.action)) {
         let Some(id) = &change.id else { continue };
         let Some(record) = sides.journal.record_of(id) else { continue };
         // The deployment may not have come to it, so what it was to drop may stand as it did.
-        let to_drop = change.diffs.iter().filter(|diff| diff.undeclared);
-        let settings: Vec<String> = to_drop.map(|diff| diff.path.clone()).collect();
-        if record.defaults.is_none() && !settings.is_empty() {
+        let to_drop = change.diffs.iter().filter(|diff| diff.undeclared || diff.after.is_none());
+        if record.defaults.is_none() && to_drop.clone().any(|diff| diff.undeclared) {
             continue;
         }
+        let settings: Vec<String> = to_drop.map(|diff| diff.path.clone()).collect();
         let defaults = sides.view(|input| {
             let (version, sent) = record.api_version.as_ref().zip(record.sent.as_ref())?;
             Some(input.defaults(id, version, sent, input.observed.body(id)?, &settings))
         });
-        if defaults.is_some() {
-            sides.journal.set(id, Some(Recorded { defaults, ..record }));
+        if defaults.is_none() {
+            continue;
         }
+        let journal = sides.journal;
+        let copied = journal.stored().resources.get(id).cloned();
+        if let Some(copied) = copied
+            && journal.stored().copy_of.is_some()
+        {
+            let recorded = Recorded { defaults: defaults.clone(), ..copied };
+            journal.note_in_store(Record::Owned { id: id.clone(), recorded });
+        }
+        journal.set(id, Some(Recorded { defaults, ..record }));
     }
+    // A store that fails is reported by the commit.
+    let _ = sides.journal.flush().await;
 }
 
 /// Takes the stack as it now is for the next commit. `known` is what the job knew of it.

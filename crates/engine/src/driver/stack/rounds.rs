@@ -66,7 +66,7 @@ impl<'a> StackRounds<'a> {
     async fn survey_again(&mut self, failed: &Plan) -> Result<Round<'a>, Error> {
         let earlier = State { copy_of: Some(Submission::Unknown), ..self.job.journal.state().clone() };
         let (sides, warnings) = survey::open(&self.job, self.live.as_ref(), &self.memo, &earlier).await?;
-        copy::take_defaults(&sides, failed);
+        copy::take_defaults(&sides, failed).await;
         (self.sides, self.phase) = (Rc::new(sides), Phase::Deploying { warnings });
         self.survey().await
     }
@@ -79,7 +79,11 @@ impl<'a> Rounds<'a> for StackRounds<'a> {
     }
 
     async fn recover(&mut self) -> Result<Recovery, Error> {
-        executor::recover(&self.sides).await
+        let recovery = executor::recover(&self.sides).await?;
+        if let Some(live) = &self.live {
+            survey::claim_put_back(&self.sides, live, &recovery.put_back);
+        }
+        Ok(recovery)
     }
 
     async fn survey(&mut self) -> Result<Round<'a>, Error> {
