@@ -115,10 +115,7 @@ impl UnreadStack {
 
 /// What a change takes over or deletes without its being the stack's own.
 fn not_ours<'c>(input: Input<'_>, change: &'c Change) -> Vec<&'c ResourceId> {
-    let is_ours = |id: &ResourceId| {
-        let parent_body = id.parent().and_then(|parent| input.record(&parent)?.sent.as_ref());
-        input.record(id).is_some() || parent_body.is_some_and(|body| input.lists_inline(body, id))
-    };
+    let is_ours = |id: &ResourceId| input.is_on_record(id);
     let mut ids: Vec<_> =
         change.removes().filter(|id| !is_ours(id) || input.may_delete_contents(id)).collect();
     if change.action == Action::Adopt {

@@ -81,6 +81,16 @@ impl Input<'_> {
         lists.any(|inline| items(inline, body).iter().any(is_named))
     }
 
+    /// Whether the body that its parent was last sent with declares `child` inline.
+    fn was_listed(&self, child: &ResourceId) -> bool {
+        child.parent().and_then(|it| self.sent(&it)).is_some_and(|it| self.lists_inline(it, child))
+    }
+
+    /// Whether the state has `id`, with a record of its own or as an item in its parent's.
+    pub fn is_on_record(&self, id: &ResourceId) -> bool {
+        self.record(id).is_some() || self.was_listed(id)
+    }
+
     /// Whether `body`, of the parent of `child`, has the list in which that child would stand.
     pub fn has_list_for(&self, body: &Body, child: &ResourceId) -> bool {
         let Some(parent) = child.parent() else { return false };
@@ -143,8 +153,7 @@ impl Input<'_> {
             return true;
         }
         // A mirror of the child does not speak against a template that takes it off its own list.
-        let was_listed =
-            || child.parent().and_then(|it| self.sent(&it)).is_some_and(|it| self.lists_inline(it, child));
+        let was_listed = || self.was_listed(child);
         self.outsiders.files.iter().any(|(role, file)| {
             *role != FileRole::Own
                 && file.declares.iter().any(|it| it.id == *child)

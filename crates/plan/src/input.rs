@@ -156,6 +156,14 @@ pub fn within<'a, T>(
     map: &'a BTreeMap<ResourceId, T>,
     outer: &ResourceId,
 ) -> impl Iterator<Item = (&'a ResourceId, &'a T)> {
-    let near = map.range(outer..).take_while(|(id, _)| id.key().starts_with(outer.key()));
+    leading_within(map.range(outer..), outer)
+}
+
+/// The same, of entries that are sorted by id and start where `outer` would stand.
+pub(crate) fn leading_within<'a, T: 'a>(
+    sorted: impl Iterator<Item = (&'a ResourceId, &'a T)>,
+    outer: &ResourceId,
+) -> impl Iterator<Item = (&'a ResourceId, &'a T)> {
+    let near = sorted.take_while(|(id, _)| id.key().starts_with(outer.key()));
     near.filter(|(id, _)| id.is_within(outer))
 }

@@ -138,10 +138,8 @@ impl Ceiling {
 /// Whether `id`, which `change` deletes, is the stack's own or is given up by a flag.
 fn may_delete(input: Input<'_>, change: &Change, id: &ResourceId) -> bool {
     let is_named = change.id.iter().chain([id]).any(|it| input.options.may_replace(it));
-    let parents_body = id.parent().and_then(|parent| input.record(&parent)?.sent.as_ref());
-    let is_own = input.record(id).is_some() || parents_body.is_some_and(|body| input.lists_inline(body, id));
     is_named
-        || is_own
+        || input.is_on_record(id)
         || input.options_of(change.id.as_ref().unwrap_or(id)).on_conflict == OnConflict::Replace
 }
 

@@ -14,6 +14,7 @@ use tendon_expand::{Desired, Existing, Node, NodeKind, Reaches};
 
 use crate::body::{Body, references};
 use crate::files::Files;
+use crate::input::leading_within;
 use crate::reason::Stay;
 use crate::{FileRole, Input, Recorded, Removal, Verdicts, within};
 
@@ -244,8 +245,8 @@ impl<'a> Inventory<'a> {
     }
 
     pub fn within(&self, outer: &ResourceId) -> impl Iterator<Item = (&ResourceId, &Entity<'a>)> {
-        let from = self.entities[self.entities.partition_point(|id, _| id < outer)..].iter();
-        from.take_while(|(id, _)| id.key().starts_with(outer.key())).filter(|(id, _)| id.is_within(outer))
+        let start = self.entities.partition_point(|id, _| id < outer);
+        leading_within(self.entities[start..].iter(), outer)
     }
 
     /// Those of the `existing` declarations that name a resource which is declared or recorded too.

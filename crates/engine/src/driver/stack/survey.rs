@@ -77,9 +77,7 @@ async fn amend_records(sides: &Sides<'_>, live: &LiveStack) -> Result<(), Error>
 /// A subnet that stood in a list has only its mark to show whose it is, and was missing when the marks were read.
 pub(super) fn claim_put_back(sides: &Sides<'_>, live: &LiveStack, put_back: &[ResourceId]) {
     for id in live.marked(put_back.iter().cloned()) {
-        let parents_body = id.parent().and_then(|parent| sides.journal.record_of(&parent)?.sent);
-        let is_listed = parents_body.is_some_and(|body| sides.view(|input| input.lists_inline(&body, &id)));
-        if !is_listed && !sides.journal.owns(&id) {
+        if !sides.view(|input| input.is_on_record(&id)) {
             sides.journal.set(&id, Some(Recorded::default()));
         }
     }
