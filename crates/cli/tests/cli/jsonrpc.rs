@@ -86,6 +86,26 @@ fn it_connects_to_a_port_and_sees_each_change_of_a_file() {
     assert!(server.wait().unwrap().success());
 }
 
+#[cfg(unix)]
+#[test]
+fn it_waits_for_a_client_that_listens_only_after_starting_it() {
+    use std::io::{BufRead, BufReader};
+
+    let project = Project::new();
+    let mut server = project.spawn("jsonrpc --pipe ./late --debug");
+    let mut said = BufReader::new(server.stderr.take().unwrap()).lines();
+    let first = said.next().unwrap().unwrap();
+    assert!(first.ends_with("for a client on the pipe `./late`"), "{first}");
+
+    let listener = std::os::unix::net::UnixListener::bind(project.path("late")).unwrap();
+    let (mut pipe, mut output) = (listener.accept().unwrap().0, String::new());
+    pipe.write_all(request("version", json!({})).as_bytes()).unwrap();
+    pipe.shutdown(Shutdown::Write).unwrap();
+    pipe.read_to_string(&mut output).unwrap();
+    assert_eq!(answers(&output)[0]["result"]["version"], "0.46.1");
+    assert!(server.wait().unwrap().success());
+}
+
 #[test]
 fn a_failed_build_has_diagnostics_in_utf16_columns_and_no_contents() {
     let project = Project::new();

@@ -1,13 +1,12 @@
 //! `tendon jsonrpc`: answers requests one by one, until the client leaves.
 
+mod client;
 mod framing;
 mod methods;
 
 use std::io::{self, BufReader, Read, Write};
-use std::net::{Ipv4Addr, TcpStream};
 use std::process::ExitCode;
 
-use anyhow::Context;
 use serde_json::json;
 use tendon_arm::Json;
 
@@ -40,12 +39,10 @@ enum Failure {
 impl Arguments {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let served = if let Some(name) = &self.pipe {
-            let pipe = connect(name).with_context(|| format!("cannot connect to the pipe `{name}`"))?;
+            let pipe = client::on_pipe(name)?;
             serve(&pipe, &pipe)
         } else if let Some(port) = self.socket {
-            let socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port))
-                .with_context(|| format!("cannot connect to port {port}"))?;
-            socket.set_nodelay(true)?;
+            let socket = client::on_port(port)?;
             serve(&socket, &socket)
         } else {
             serve(io::stdin(), io::stdout())
@@ -59,24 +56,6 @@ impl Arguments {
             _ => Ok(ExitCode::SUCCESS),
         }
     }
-}
-
-/// .NET keeps a pipe that has only a name in the temporary folder.
-#[cfg(unix)]
-fn connect(name: &str) -> io::Result<std::os::unix::net::UnixStream> {
-    let path = if name.contains('/') {
-        name.into()
-    } else {
-        std::env::temp_dir().join(format!("CoreFxPipe_{name}"))
-    };
-    std::os::unix::net::UnixStream::connect::<std::path::PathBuf>(path)
-}
-
-#[cfg(windows)]
-fn connect(name: &str) -> io::Result<std::fs::File> {
-    const PIPES: &str = r"\\.\pipe\";
-    let name = name.strip_prefix(PIPES).unwrap_or(name).trim_start_matches('\\');
-    std::fs::File::options().read(true).write(true).open(format!("{PIPES}{name}"))
 }
 
 fn serve(input: impl Read, mut output: impl Write) -> io::Result<()> {
