@@ -51,7 +51,8 @@ impl Identity {
         let mut parameters = rcgen::CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
         parameters.distinguished_name.push(rcgen::DnType::CommonName, "tendon sandbox");
         parameters.extended_key_usages.push(rcgen::ExtendedKeyUsagePurpose::ServerAuth);
-        let key = rcgen::KeyPair::generate()?;
+        // The default, P-384, takes milliseconds of each handshake, and a client opens dozens of connections.
+        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
         let certificate = parameters.self_signed(&key)?.pem();
         Ok(Self { certificate, key: key.serialize_pem(), secret: uuid::Uuid::new_v4().simple().to_string() })
     }

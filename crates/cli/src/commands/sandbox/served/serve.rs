@@ -8,7 +8,8 @@ use anyhow::Context;
 use axum::body::{Body, HttpBody};
 use axum::extract::State;
 use axum::handler::Handler;
-use axum_server::tls_rustls::RustlsConfig;
+use axum_server::accept::NoDelayAcceptor;
+use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use tendon_ports::{Request, Response, Transport, TransportError};
 use tendon_sandbox::Sandbox;
 
@@ -55,7 +56,9 @@ impl Serve {
             report::message(format!("Serving {}. `tendon sandbox env` points `az` at it.", dir.display()));
             report::data(&server.origin)?;
             let service = answer.with_state(server).into_make_service();
-            Ok(axum_server::from_tcp_rustls(listener, tls)?.serve(service).await?)
+            // Otherwise the first reply on a connection waits 40 ms for the handshake's last acknowledgement.
+            let acceptor = RustlsAcceptor::new(tls).acceptor(NoDelayAcceptor::new());
+            Ok(axum_server::from_tcp(listener)?.acceptor(acceptor).serve(service).await?)
         })
     }
 }
