@@ -106,11 +106,13 @@ fn cpu_seconds(tendon: &Path, shape: Shape, count: usize) -> anyhow::Result<[f64
     let deletes = format!("--max-deletes={}", 2 * count);
     let (plan, apply) =
         (["plan", "main.json", &deletes], ["apply", "main.json", "--yes", "--delete-data=*", &deletes]);
-    let (first_plan, first_apply) = (workspace.run(&plan)?, workspace.run(&apply)?);
+    // A plan is short and changes nothing. Its first run pays for pages that a virtual machine has handed back.
+    let planned = |arguments: &[&str]| process::median(3, || workspace.run(arguments));
+    let (first_plan, first_apply) = (planned(&plan)?, workspace.run(&apply)?);
     // This fails if the apply has left anything to do.
-    let idle_plan = workspace.run(&["plan", "main.json", "--exit-code"])?;
+    let idle_plan = planned(&["plan", "main.json", "--exit-code"])?;
     workspace.write(&shape.template(count, Version::Second))?;
-    let (second_plan, second_apply) = (workspace.run(&plan)?, workspace.run(&apply)?);
+    let (second_plan, second_apply) = (planned(&plan)?, workspace.run(&apply)?);
     let destroy = workspace.run(&["destroy", "--yes"])?;
     Ok([first_plan, first_apply, idle_plan, second_plan, second_apply, destroy].map(|it| it.cpu_seconds))
 }
