@@ -62,7 +62,9 @@ impl Network {
     }
 
     fn build(&self, route: Route) -> Result<reqwest::Client, String> {
-        install_cryptography();
+        // This fails only if a provider is installed already, which serves as well.
+        #[expect(deprecated, reason = "the other provider needs more than a C compiler on some platforms")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let builder = reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
@@ -76,15 +78,6 @@ impl Network {
         };
         builder.build().map_err(cause)
     }
-}
-
-fn install_cryptography() {
-    #[expect(deprecated, reason = "the other provider needs more than a C compiler on some platforms")]
-    let mut provider = rustls::crypto::ring::default_provider();
-    // The first is the one offered. P-384, which stands there, takes a millisecond of each handshake at both ends.
-    provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
-    // This fails only if a provider is installed already, which serves as well.
-    let _ = provider.install_default();
 }
 
 /// The innermost cause. The outer ones say little, and hold the URL with its query.

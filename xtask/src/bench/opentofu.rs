@@ -155,15 +155,22 @@ impl<'a> Served<'a> {
         command
     }
 
-    /// Also checks that the apply and the destroy have done their work. The plan fails if it has changes.
+    /// The medians of three rounds. Also checks that each command has done its work: the plan fails if it has changes.
     fn time(&self, [apply, plan, destroy]: [Command; 3]) -> anyhow::Result<[Usage; 3]> {
         let count = || anyhow::Ok(self.workspace.sandbox()?.resources()?.len());
         let before = count()?;
-        let apply = process::measure_command(&apply)?;
-        ensure!(count()? == before + self.resources, "the apply did not make every resource");
-        let plan = process::median(3, || process::measure_command(&plan))?;
-        let destroy = process::measure_command(&destroy)?;
-        ensure!(count()? == before, "the destroy left resources");
-        Ok([apply, plan, destroy])
+        let round = || {
+            let apply = process::measure_command(&apply)?;
+            ensure!(count()? == before + self.resources, "the apply did not make every resource");
+            let (plan, destroy) = (process::measure_command(&plan)?, process::measure_command(&destroy)?);
+            ensure!(count()? == before, "the destroy left resources");
+            Ok([apply, plan, destroy])
+        };
+        let rounds = [round()?, round()?, round()?];
+        Ok([0, 1, 2].map(|command| {
+            let mut runs = rounds.map(|round| round[command]);
+            runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+            runs[1]
+        }))
     }
 }

@@ -47,6 +47,7 @@ impl Serve {
         listener.set_nonblocking(true)?;
         let port = listener.local_addr()?.port();
         fs_err::write(dir.join(PORT_FILE), port.to_string())?;
+        leave_out_slow_curve();
         // One thread is enough, as the sandbox answers one request at a time, and this one has the large stack.
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             let tls =
@@ -61,6 +62,14 @@ impl Serve {
             Ok(axum_server::from_tcp(listener)?.acceptor(acceptor).serve(service).await?)
         })
     }
+}
+
+/// The server would choose P-384, which takes a millisecond of each handshake at both ends. Nothing here leaves the machine.
+fn leave_out_slow_curve() {
+    #[expect(deprecated, reason = "the provider that the client uses")]
+    let mut provider = rustls::crypto::ring::default_provider();
+    provider.kx_groups.retain(|group| group.name() != rustls::NamedGroup::secp384r1);
+    provider.install_default().expect("a server has made no connection of its own");
 }
 
 async fn answer(
