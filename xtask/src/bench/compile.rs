@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
-use super::process::{measure_short, release_binary, remove_output};
+use super::process::{release_binary, remove_output, side_by_side};
 
 const LEAST_SPEEDUP: f64 = 100.0;
 const MOST_MEMORY: f64 = 0.25;
@@ -20,8 +20,8 @@ const SAMPLES: [&str; 3] = [
 pub struct Task {
     /// More files to measure; both compilers must accept them without a restore
     files: Vec<PathBuf>,
-    /// Runs of the official compiler for each file; tendon gets five times as many
-    #[arg(long, default_value_t = 3)]
+    /// Runs of the official compiler for each file; tendon gets 20 times as many
+    #[arg(long, default_value_t = 5)]
     runs: usize,
 }
 
@@ -49,8 +49,8 @@ impl Task {
                 arguments.extend(["--outfile", text(&output)?]);
             }
             let prepare = || if command == "build" { remove_output(&output) } else { Ok(()) };
-            let theirs = measure_short(self.runs, &reference, &arguments, scratch.path(), prepare)?;
-            let ours = measure_short(self.runs * 5, &tendon, &arguments, scratch.path(), prepare)?;
+            let [theirs, ours] =
+                side_by_side(self.runs, [&reference, &tendon], &arguments, scratch.path(), prepare)?;
             let (speedup, memory) =
                 (theirs.seconds / ours.seconds, ours.peak_megabytes / theirs.peak_megabytes);
             let name = format!(

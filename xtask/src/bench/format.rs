@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
-use super::process::{measure_short, release_binary, remove_output};
+use super::process::{measure, release_binary, remove_output, side_by_side};
 
 const LEAST_SPEEDUP: f64 = 100.0;
 
@@ -13,8 +13,8 @@ const LEAST_SPEEDUP: f64 = 100.0;
 pub struct Task {
     /// More files to measure
     files: Vec<PathBuf>,
-    /// Runs of the official formatter for each file; tendon gets five times as many
-    #[arg(long, default_value_t = 3)]
+    /// Runs of the official formatter for each file; tendon gets 20 times as many
+    #[arg(long, default_value_t = 5)]
     runs: usize,
 }
 
@@ -36,15 +36,18 @@ impl Task {
         for file in files {
             let file = std::path::absolute(file)?;
             let path = file.to_str().context("the path is not Unicode")?;
-            let run = |program: &Path, runs| -> anyhow::Result<_> {
-                let (output, arguments) =
-                    (scratch.path().join("out.bicep"), ["format", path, "--outfile", "out.bicep"]);
-                let usage =
-                    measure_short(runs, program, &arguments, scratch.path(), || remove_output(&output))?;
-                Ok((usage, fs_err::read_to_string(&output)?))
+            let (output, arguments) =
+                (scratch.path().join("out.bicep"), ["format", path, "--outfile", "out.bicep"]);
+            let result = |program: &Path| -> anyhow::Result<_> {
+                remove_output(&output)?;
+                measure(program, &arguments, scratch.path())?;
+                Ok(fs_err::read_to_string(&output)?)
             };
-            let ((theirs, expected), (ours, text)) =
-                (run(&reference, self.runs)?, run(&tendon, self.runs * 5)?);
+            let (expected, text) = (result(&reference)?, result(&tendon)?);
+            let [theirs, ours] =
+                side_by_side(self.runs, [&reference, &tendon], &arguments, scratch.path(), || {
+                    remove_output(&output)
+                })?;
             let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
             ensure!(text == expected, "the two results for {name} differ");
             let speedup = theirs.seconds / ours.seconds;

@@ -167,10 +167,7 @@ impl<'a> Served<'a> {
             Ok([apply, plan, destroy])
         };
         let rounds = [round()?, round()?, round()?];
-        Ok([0, 1, 2].map(|command| {
-            let mut runs = rounds.map(|round| round[command]);
-            runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-            runs[1]
-        }))
+        let middle = |command: usize| process::middle(rounds.iter().map(|round| round[command]).collect());
+        Ok([middle(0)?, middle(1)?, middle(2)?])
     }
 }

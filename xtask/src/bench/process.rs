@@ -65,26 +65,36 @@ pub fn measure_command(command: &Command) -> anyhow::Result<Usage> {
     Ok(Usage { seconds, cpu_seconds, peak_megabytes: kilobytes / 1024.0 })
 }
 
-/// For a command that takes milliseconds, to which `time` would add one. The memory is that of a first run, and the
-/// time the median of `runs` more. `prepare` comes before each.
-pub fn measure_short(
-    runs: usize,
-    program: &Path,
+/// For a reference and for tendon, which takes milliseconds, to which `time` would add one. The memory is that of a
+/// first run, and the time the median of more. `prepare` comes before each.
+///
+/// The two take turns, and tendon runs 20 times in each, so that no short stall of the machine decides its time.
+pub fn side_by_side(
+    turns: usize,
+    [reference, tendon]: [&Path; 2],
     arguments: &[&str],
     folder: &Path,
     prepare: impl Fn() -> anyhow::Result<()>,
-) -> anyhow::Result<Usage> {
-    prepare()?;
-    let first = measure(program, arguments, folder)?;
-    let mut command = Command::new(program);
-    command.args(arguments).current_dir(folder);
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    median(runs, || {
+) -> anyhow::Result<[Usage; 2]> {
+    let first = |program| prepare().and_then(|()| measure(program, arguments, folder));
+    let again = |program: &Path, first: Usage| {
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(folder);
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         prepare()?;
         let start = Instant::now();
         ensure!(command.status()?.success(), "{} failed", program.display());
         Ok(Usage { seconds: start.elapsed().as_secs_f64(), ..first })
-    })
+    };
+    let (their_first, our_first) = (first(reference)?, first(tendon)?);
+    let (mut theirs, mut ours) = (Vec::new(), Vec::new());
+    for _ in 0..turns {
+        theirs.push(again(reference, their_first)?);
+        for _ in 0..20 {
+            ours.push(again(tendon, our_first)?);
+        }
+    }
+    Ok([middle(theirs)?, middle(ours)?])
 }
 
 /// Replacing a file makes some file systems flush it, which would time the disk.
@@ -97,7 +107,10 @@ pub fn remove_output(file: &Path) -> anyhow::Result<()> {
 
 /// The run of median length.
 pub fn median(runs: usize, mut run: impl FnMut() -> anyhow::Result<Usage>) -> anyhow::Result<Usage> {
-    let mut all = (0..runs).map(|_| run()).collect::<anyhow::Result<Vec<_>>>()?;
+    middle((0..runs).map(|_| run()).collect::<anyhow::Result<_>>()?)
+}
+
+pub fn middle(mut all: Vec<Usage>) -> anyhow::Result<Usage> {
     all.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    all.get(runs / 2).copied().context("no runs")
+    all.get(all.len() / 2).copied().context("no runs")
 }
