@@ -119,7 +119,7 @@ impl Network {
         })?;
         let mut response = Response::new(Vec::new());
         *response.status_mut() = answer.status();
-        *response.headers_mut() = answer.headers().clone();
+        *response.headers_mut() = std::mem::take(answer.headers_mut());
         let too_large = || no_answer(format!("the reply is larger than {} MB", largest >> 20));
         if answer.content_length().is_some_and(|length| length > largest as u64) {
             return Err(too_large());

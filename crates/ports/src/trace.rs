@@ -53,9 +53,9 @@ pub async fn traced<F>(request: Request, send: impl FnOnce(Request) -> F) -> Res
 where
     F: Future<Output = Result<Response, TransportError>>,
 {
-    let what = format!("an answer to {}", shown(&request));
     let id = header(request.headers(), "x-ms-client-request-id").unwrap_or("none").to_owned();
     let mut line = Line { request: shown(&request), began: Instant::now(), outcome: "given up".into(), id };
+    let what = std::fmt::from_fn(|f| write!(f, "an answer to {}", line.request));
     let sent = waiting_for(what, send(request)).await;
     match &sent {
         Ok(response) => {
