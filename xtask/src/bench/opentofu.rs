@@ -14,6 +14,16 @@ use super::workspace::Workspace;
 
 const LEAST_SPEED_UP: f64 = 20.0;
 
+const COMMANDS: [(&str, Leaves); 3] =
+    [("apply", Leaves::All), ("plan", Leaves::All), ("destroy", Leaves::None)];
+
+/// Which of the resources exist after a command.
+#[derive(Clone, Copy)]
+enum Leaves {
+    All,
+    None,
+}
+
 /// The resources of [`independent`]. Nothing here is looked for beyond the served sandbox.
 const CONFIGURATION: &str = r#"
 terraform {
@@ -45,17 +55,31 @@ resource "azurerm_user_assigned_identity" "all" {
 pub struct Task {
     #[arg(long, default_value_t = 1000)]
     resources: usize,
+    /// Take the median of so many runs
+    #[arg(long, default_value_t = 5)]
+    runs: usize,
 }
 
 impl Task {
     pub fn run(self) -> anyhow::Result<()> {
         let tendon = process::release_binary()?;
-        let (ours, theirs) = (self.time_tendon(&tendon)?, self.time_opentofu(&tendon)?);
+        let servers = [Served::start(&tendon, self.resources)?, Served::start(&tendon, self.resources)?];
+        let tools = [tendon_commands(&servers[0], &tendon), opentofu_commands(&servers[1])?];
+        // The tools take turns at each command, so that a busy minute weighs on both.
+        let mut runs: [[Vec<Usage>; 2]; 3] = Default::default();
+        for _ in 0..self.runs {
+            for (index, (_, left)) in COMMANDS.iter().enumerate() {
+                for tool in 0..2 {
+                    runs[index][tool].push(servers[tool].time(&tools[tool][index], *left)?);
+                }
+            }
+        }
         let mut is_fast = true;
-        for (command, (ours, theirs)) in ["apply", "plan", "destroy"].iter().zip(ours.iter().zip(theirs)) {
+        for ((command, _), [ours, theirs]) in COMMANDS.iter().zip(runs) {
+            let (ours, theirs) = (process::middle(ours)?, process::middle(theirs)?);
             let speed_up = theirs.seconds / ours.seconds;
             println!("{command} of {} resources: {speed_up:.0} times as fast", self.resources);
-            for (name, usage) in [("tendon", ours), ("OpenTofu", &theirs)] {
+            for (name, usage) in [("tendon", ours), ("OpenTofu", theirs)] {
                 let Usage { seconds, cpu_seconds, peak_megabytes } = usage;
                 println!("  {name}: {seconds:.2} s, {cpu_seconds:.2} s of CPU, {peak_megabytes:.0} MB");
             }
@@ -64,43 +88,41 @@ impl Task {
         ensure!(is_fast, "a command is not {LEAST_SPEED_UP} times as fast as OpenTofu's");
         Ok(())
     }
+}
 
-    fn time_tendon(&self, tendon: &Path) -> anyhow::Result<[Usage; 3]> {
-        let served = Served::start(tendon, self.resources)?;
-        let command = |words: &[&str]| {
-            let mut command = served.command(tendon, words);
-            command.args(["--stack", "bench", "-g", "rg"]);
-            command
-        };
-        served.time([
-            command(&["apply", "main.json", "--yes"]),
-            command(&["plan", "main.json", "--exit-code"]),
-            command(&["destroy", "--yes"]),
-        ])
-    }
+fn tendon_commands(served: &Served<'_>, tendon: &Path) -> [Command; 3] {
+    let command = |words: &[&str]| {
+        let mut command = served.command(tendon, words);
+        command.args(["--stack", "bench", "-g", "rg"]);
+        command
+    };
+    [
+        command(&["apply", "main.json", "--yes"]),
+        command(&["plan", "main.json", "--exit-code"]),
+        command(&["destroy", "--yes"]),
+    ]
+}
 
-    fn time_opentofu(&self, tendon: &Path) -> anyhow::Result<[Usage; 3]> {
-        let served = Served::start(tendon, self.resources)?;
-        let folder = served.workspace.folder.path();
-        fs_err::write(folder.join("main.tf"), CONFIGURATION)?;
-        fs_err::write(folder.join("empty.tfrc"), "")?;
-        let certificate = served.variables.get("REQUESTS_CA_BUNDLE").cloned().flatten();
-        let certificate = certificate.context("`sandbox env` names no certificate")?;
-        let tofu = |words: &[&str]| {
-            let mut command = served.command("tofu", words);
-            command.env("SSL_CERT_FILE", &certificate).env("TF_VAR_resources", self.resources.to_string());
-            command.env("TF_CLI_CONFIG_FILE", "empty.tfrc").env("CHECKPOINT_DISABLE", "1");
-            command
-        };
-        process::measure_command(tofu(&["init", "-plugin-dir"]).arg(plugins()?))?;
-        // Its default is 10.
-        let parallelism = format!("-parallelism={}", tendon_engine::Settings::default().parallelism);
-        served.time([
-            tofu(&["apply", "-auto-approve", &parallelism]),
-            tofu(&["plan", "-detailed-exitcode", &parallelism]),
-            tofu(&["destroy", "-auto-approve", &parallelism]),
-        ])
-    }
+fn opentofu_commands(served: &Served<'_>) -> anyhow::Result<[Command; 3]> {
+    let folder = served.workspace.folder.path();
+    fs_err::write(folder.join("main.tf"), CONFIGURATION)?;
+    fs_err::write(folder.join("empty.tfrc"), "")?;
+    let certificate = served.variables.get("REQUESTS_CA_BUNDLE").cloned().flatten();
+    let certificate = certificate.context("`sandbox env` names no certificate")?;
+    let tofu = |words: &[&str]| {
+        let mut command = served.command("tofu", words);
+        command.env("SSL_CERT_FILE", &certificate).env("TF_VAR_resources", served.resources.to_string());
+        command.env("TF_CLI_CONFIG_FILE", "empty.tfrc").env("CHECKPOINT_DISABLE", "1");
+        command
+    };
+    process::measure_command(tofu(&["init", "-plugin-dir"]).arg(plugins()?))?;
+    // Its default is 10.
+    let parallelism = format!("-parallelism={}", tendon_engine::Settings::default().parallelism);
+    Ok([
+        tofu(&["apply", "-auto-approve", &parallelism]),
+        tofu(&["plan", "-detailed-exitcode", &parallelism]),
+        tofu(&["destroy", "-auto-approve", &parallelism]),
+    ])
 }
 
 /// Where conda-forge puts providers.
@@ -122,6 +144,8 @@ struct Served<'a> {
     _server: Server,
     workspace: Workspace<'a>,
     resources: usize,
+    /// How many resources the sandbox starts with.
+    seeded: usize,
     /// What `sandbox env` sets and unsets.
     variables: BTreeMap<String, Option<String>>,
 }
@@ -140,7 +164,8 @@ impl<'a> Served<'a> {
         let stdout = server.0.stdout.as_mut().context("the server has no output")?;
         BufReader::new(stdout).lines().next().context("the server ended at once")??;
         let variables = serde_json::from_slice(&sandbox(&["env", "--shell=json"]).output()?.stdout)?;
-        Ok(Self { _server: server, workspace, resources, variables })
+        let seeded = workspace.sandbox()?.resources()?.len();
+        Ok(Self { _server: server, workspace, resources, seeded, variables })
     }
 
     fn command(&self, program: impl AsRef<OsStr>, words: &[&str]) -> Command {
@@ -155,19 +180,19 @@ impl<'a> Served<'a> {
         command
     }
 
-    /// The medians of three rounds. Also checks that each command has done its work: the plan fails if it has changes.
-    fn time(&self, [apply, plan, destroy]: [Command; 3]) -> anyhow::Result<[Usage; 3]> {
-        let count = || anyhow::Ok(self.workspace.sandbox()?.resources()?.len());
-        let before = count()?;
-        let round = || {
-            let apply = process::measure_command(&apply)?;
-            ensure!(count()? == before + self.resources, "the apply did not make every resource");
-            let (plan, destroy) = (process::measure_command(&plan)?, process::measure_command(&destroy)?);
-            ensure!(count()? == before, "the destroy left resources");
-            Ok([apply, plan, destroy])
+    /// Also checks that the command has done its work. A plan fails if it has changes.
+    fn time(&self, command: &Command, leaves: Leaves) -> anyhow::Result<Usage> {
+        let usage = process::measure_command(command)?;
+        let expected = match leaves {
+            Leaves::All => self.seeded + self.resources,
+            Leaves::None => self.seeded,
         };
-        let rounds = [round()?, round()?, round()?];
-        let middle = |command: usize| process::middle(rounds.iter().map(|round| round[command]).collect());
-        Ok([middle(0)?, middle(1)?, middle(2)?])
+        let found = self.workspace.sandbox()?.resources()?.len();
+        ensure!(
+            found == expected,
+            "{} left {found} resources, and not {expected}",
+            command.get_program().display()
+        );
+        Ok(usage)
     }
 }
