@@ -13,7 +13,15 @@ pub(crate) struct Exchange {
     pub lost: bool,
 }
 
+impl Exchange {
+    /// For a request whose transaction has failed, so that nothing of it is stored.
+    pub fn refused(refusal: &Refusal) -> Self {
+        Self { response: response(refusal.reply()), lost: false }
+    }
+}
+
 pub(crate) fn answer(world: &mut World, mut call: Call, log_body: bool) -> Outcome<Exchange> {
+    world.api_version.clear();
     operations::finish_forgotten(world)?;
     let outcome = admit_and_route(world, &mut call);
     let missing = outcome.as_ref().err().and_then(|refusal| refusal.missing.clone());
@@ -57,7 +65,7 @@ fn admit_and_route(world: &mut World, call: &mut Call) -> Outcome {
     Ok(reply)
 }
 
-pub(crate) fn response(reply: Reply) -> Response {
+fn response(reply: Reply) -> Response {
     let mut response =
         Response::new(reply.body.as_ref().map(|body| body.to_string().into()).unwrap_or_default());
     *response.status_mut() = reply.status.try_into().unwrap_or(http::StatusCode::INTERNAL_SERVER_ERROR);

@@ -46,6 +46,7 @@ mod settings;
 mod stack;
 mod store;
 mod throttle;
+mod together;
 mod world;
 
 pub use answer::Answer;

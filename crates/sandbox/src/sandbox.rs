@@ -13,6 +13,7 @@ use crate::clock::Clock;
 use crate::exchange::{self, Exchange};
 use crate::reply::{Outcome, Refusal};
 use crate::store::Store;
+use crate::together::Arrivals;
 use crate::world::World;
 use crate::{Settings, database, routes, rules};
 
@@ -50,6 +51,7 @@ impl From<Refusal> for SandboxError {
 pub struct Sandbox {
     state: Arc<Mutex<(Connection, Clock)>>,
     in_memory: bool,
+    arrivals: Arrivals,
 }
 
 impl Sandbox {
@@ -79,7 +81,11 @@ impl Sandbox {
         }
         rules::subnets::mark_stored(Store(&transaction))?;
         transaction.commit()?;
-        Ok(Self { state: Arc::new(Mutex::new((connection, clock))), in_memory })
+        Ok(Self {
+            state: Arc::new(Mutex::new((connection, clock))),
+            in_memory,
+            arrivals: Arrivals::default(),
+        })
     }
 
     /// Runs `work` alone among all processes, and keeps what it did unless it fails.
@@ -104,14 +110,12 @@ impl Sandbox {
 
     /// Answers at once, whatever the latency. An answer that is to be lost becomes a 504.
     pub fn handle(&self, request: Request) -> Response {
-        self.exchange(&request, Duration::ZERO).response
+        self.exchange(Call::parse(&request)).response
     }
 
-    fn exchange(&self, request: &Request, way_back: Duration) -> Exchange {
-        let call = Call { way_back, ..Call::parse(request) };
+    fn exchange(&self, call: Call) -> Exchange {
         let exchange = self.transact(|world| exchange::answer(world, call, self.in_memory));
-        exchange
-            .unwrap_or_else(|refusal| Exchange { response: exchange::response(refusal.reply()), lost: false })
+        exchange.unwrap_or_else(|refusal| Exchange::refused(&refusal))
     }
 }
 
@@ -125,12 +129,14 @@ impl Transport for Sandbox {
         let latency = self.settings().map_err(|error| TransportError::NotSent(error.to_string()))?.latency;
         let one_way = if call::is_write(request.method()) { latency.write } else { latency.read } / 2;
         travel(one_way).await;
-        let Exchange { response, lost } = self.exchange(&request, one_way);
+        let call = Call { way_back: one_way, ..Call::parse(&request) };
+        let exchange =
+            if self.in_memory { Some(self.exchange(call)) } else { self.arrivals.answer(self, call).await };
         travel(one_way).await;
-        if lost {
-            Err(TransportError::NoAnswer("the sandbox was told to lose it".to_owned()))
-        } else {
-            Ok(response)
+        match exchange {
+            Some(Exchange { response, lost: false }) => Ok(response),
+            Some(_) => Err(TransportError::NoAnswer("the sandbox was told to lose it".to_owned())),
+            None => Err(TransportError::NoAnswer("the sandbox has a fault".to_owned())),
         }
     }
 }

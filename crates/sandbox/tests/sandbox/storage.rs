@@ -1,7 +1,10 @@
 //! The sandbox on disk.
 
+use std::task::{Context, Waker};
+
 use serde_json::json;
 use tempfile::TempDir;
+use tendon_ports::Transport;
 use tendon_sandbox::{Fault, Sandbox};
 
 use crate::estate::*;
@@ -24,6 +27,30 @@ fn rival_connections_see_one_estate() {
     statuses.sort_unstable();
     assert_eq!(statuses, [201, 409, 409, 409, 409, 409, 409, 409]);
     assert_eq!(open(&dir).log().unwrap().len(), 8);
+}
+
+#[tokio::test]
+async fn requests_sent_together_are_each_answered_and_stored_unless_given_up() {
+    let dir = TempDir::new().unwrap();
+    let estate = open(&dir);
+    let assign = |name: &str, principal: &str| {
+        let url = format!("{}?{VERSION}", id(&format!("sub@Authorization/roleAssignments/{name}")));
+        let body = json!({ "properties": { "principalId": principal, "roleDefinitionId": "r" } });
+        let request = http::Request::put(url).header("authorization", "Bearer any");
+        estate.send(request.body(body.to_string().into()).unwrap())
+    };
+    // The first poll sends it on its way, and the second lets it arrive.
+    let mut given_up = assign("late", "o");
+    for _ in 0..2 {
+        assert!(given_up.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    }
+    drop(given_up);
+
+    let answers = tokio::join!(biased; assign("a", "p"), assign("b", "p"), assign("c", "q"));
+    assert_eq!(<[_; 3]>::from(answers).map(|it| it.unwrap().status().as_u16()), [201, 409, 201]);
+    let stored = open(&dir);
+    assert_eq!(stored.log().unwrap().len(), 3);
+    assert_eq!(stored.names("sub@Authorization/roleAssignments"), ["a", "c"]);
 }
 
 #[test]
