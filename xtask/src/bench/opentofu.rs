@@ -17,6 +17,9 @@ const LEAST_SPEED_UP: f64 = 20.0;
 const COMMANDS: [(&str, Leaves); 3] =
     [("apply", Leaves::All), ("plan", Leaves::All), ("destroy", Leaves::None)];
 
+/// Indexes of the tools: OpenTofu once, and then tendon five times.
+const TURN: [usize; 6] = [1, 0, 0, 0, 0, 0];
+
 /// Which of the resources exist after a command.
 #[derive(Clone, Copy)]
 enum Leaves {
@@ -55,8 +58,8 @@ resource "azurerm_user_assigned_identity" "all" {
 pub struct Task {
     #[arg(long, default_value_t = 1000)]
     resources: usize,
-    /// Take the median of so many runs
-    #[arg(long, default_value_t = 5)]
+    /// Runs of OpenTofu; tendon gets five times as many
+    #[arg(long, default_value_t = 3)]
     runs: usize,
 }
 
@@ -65,20 +68,23 @@ impl Task {
         let tendon = process::release_binary()?;
         let servers = [Served::start(&tendon, self.resources)?, Served::start(&tendon, self.resources)?];
         let tools = [tendon_commands(&servers[0], &tendon), opentofu_commands(&servers[1])?];
-        // The tools take turns at each command, so that a busy minute weighs on both.
+        // The tools take turns, so that a busy minute weighs on both. A run of tendon is short, so it gets several.
         let mut runs: [[Vec<Usage>; 2]; 3] = Default::default();
-        for _ in 0..self.runs {
-            for (index, (_, left)) in COMMANDS.iter().enumerate() {
-                for tool in 0..2 {
-                    runs[index][tool].push(servers[tool].time(&tools[tool][index], *left)?);
-                }
+        for tool in TURN.repeat(self.runs) {
+            for (index, (_, leaves)) in COMMANDS.iter().enumerate() {
+                runs[index][tool].push(servers[tool].time(&tools[tool][index], *leaves)?);
             }
         }
         let mut is_fast = true;
         for ((command, _), [ours, theirs]) in COMMANDS.iter().zip(runs) {
+            let slowest = ours.iter().map(|it| it.seconds).fold(0.0, f64::max);
             let (ours, theirs) = (process::middle(ours)?, process::middle(theirs)?);
             let speed_up = theirs.seconds / ours.seconds;
-            println!("{command} of {} resources: {speed_up:.0} times as fast", self.resources);
+            println!(
+                "{command} of {} resources: {speed_up:.1} times as fast, and {:.1} in the slowest run",
+                self.resources,
+                theirs.seconds / slowest
+            );
             for (name, usage) in [("tendon", ours), ("OpenTofu", theirs)] {
                 let Usage { seconds, cpu_seconds, peak_megabytes } = usage;
                 println!("  {name}: {seconds:.2} s, {cpu_seconds:.2} s of CPU, {peak_megabytes:.0} MB");
