@@ -162,7 +162,8 @@ impl Fates {
                 let stay = Stay::UsedBy(stayer.clone());
                 // A declared user can drop its reference in a later apply, which then deletes this.
                 if inventory.get(&stayer).declared == Declared::Alone {
-                    findings.warn(&used, Reason::StillInUse { user: stayer.clone() });
+                    let is_by_stack = inventory.input.is_by_stack();
+                    findings.warn(&used, Reason::StillInUse { user: stayer.clone(), is_by_stack });
                     self.all.insert(used.clone(), Fate::Keep(stay));
                 } else {
                     self.all.insert(used.clone(), spared(&used, stay));
@@ -180,7 +181,7 @@ impl Fates {
             if options.purpose == Purpose::Destroy {
                 findings.refuse(id, Reason::TargetInUse { user: user.clone() });
             } else {
-                findings.warn(id, Reason::StillInUse { user: user.clone() });
+                findings.warn(id, Reason::StillInUse { user: user.clone(), is_by_stack: false });
             }
         }
     }

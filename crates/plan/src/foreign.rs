@@ -19,6 +19,21 @@ impl Input<'_> {
 
     /// The list calls that show what lies in `id`.
     pub fn contents_listings(&self, id: &ResourceId) -> Vec<Listing> {
+        let api_version = match self.observed.resources.get(id) {
+            Some(Observation::Absent) if !id.is_type(GROUPS) => return Vec::new(),
+            Some(Observation::Present { api_version, .. }) => Some(api_version.as_str()),
+            _ => self.record(id).and_then(|record| record.api_version.as_deref()),
+        };
+        self.listings_in(id, api_version, self.live(id))
+    }
+
+    /// The same for a resource of any owner. Its body says which collections its kind has.
+    pub(crate) fn listings_in(
+        &self,
+        id: &ResourceId,
+        api_version: Option<&str>,
+        body: Option<&Json>,
+    ) -> Vec<Listing> {
         let listing = |(collection, api_version): (String, String)| Listing {
             path: format!("{id}/{collection}"),
             api_version,
@@ -27,18 +42,12 @@ impl Input<'_> {
         if id.is_type(GROUPS) {
             return vec![listing(("resources".into(), RESOURCES_VERSION.into()))];
         }
-        let api_version = match self.observed.resources.get(id) {
-            Some(Observation::Absent) => return Vec::new(),
-            Some(Observation::Present { api_version, .. }) => Some(api_version.as_str()),
-            _ => self.record(id).and_then(|record| record.api_version.as_deref()),
-        };
-        collections(&self.options.rules, id, api_version, self.live(id)).into_iter().map(listing).collect()
+        collections(&self.options.rules, id, api_version, body).into_iter().map(listing).collect()
     }
 
-    /// The children that have no list call, and show only in the body of `id`.
-    pub fn shown_children(&self, id: &ResourceId) -> Vec<(ResourceId, Arc<Json>)> {
-        let Some(live) = self.live(id) else { return Vec::new() };
-        let items = self.rules(id).children_at.iter().flat_map(|path| path.select(live));
+    /// The children that have no list call, and show only in the `body` of `id`.
+    pub fn shown_children(&self, id: &ResourceId, body: &Json) -> Vec<(ResourceId, Arc<Json>)> {
+        let items = self.rules(id).children_at.iter().flat_map(|path| path.select(body));
         let named = |item: &Json| Some((item.member("id")?.as_str()?.parse().ok()?, Arc::new(item.clone())));
         items.filter_map(named).collect()
     }

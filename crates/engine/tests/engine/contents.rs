@@ -63,6 +63,26 @@ fn a_child_that_was_retained_is_not_given_up_with_the_contents() {
 }
 
 #[test]
+fn a_guard_holds_at_any_depth_in_what_is_given_up() {
+    let (outer, topic) = ("ServiceBus/namespaces/p", "ServiceBus/namespaces/p/topics/t");
+    let rule = format!("{topic}/subscriptions/s/rules/gold");
+    let mut world = World::with(&parent(outer, json!({})));
+    for path in [topic, &format!("{topic}/subscriptions/s"), &rule] {
+        world.seed(&id(path), json!({}));
+    }
+    world.options.delete_contents = vec![id(outer)];
+    world.options.protect = vec!["rules/gold".into()];
+    assert!(
+        world.refusal(&template([])).contains("`rules/gold` is protected, and would go with `namespaces/p`")
+    );
+    world.options.retain = std::mem::take(&mut world.options.protect);
+    assert!(world.refusal(&template([])).contains("would take `rules/gold` along"));
+    assert_eq!(world.plan(&template([])).warnings, []);
+    world.options.retain = vec!["rules/silver".into()];
+    assert_eq!(world.apply(&template([])), ["DELETE p"]);
+}
+
+#[test]
 fn only_the_lists_of_an_accounts_own_api_are_asked_for() {
     let world = World::with(&parent("DocumentDB/databaseAccounts/p", json!({"kind": "MongoDB"})));
     world.inject(Fault::refuse("GET", "*/sqlDatabases", 405, "MethodNotAllowed"));

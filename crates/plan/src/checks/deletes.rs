@@ -1,7 +1,11 @@
 //! Makes sure that a delete takes nothing with it that the stack may not delete, and notes what it does take.
 
-use tendon_arm::ResourceId;
+use std::collections::HashSet;
+use std::sync::Arc;
 
+use tendon_arm::{Json, ResourceId};
+
+use crate::Listing;
 use crate::fate::{Fate, Fates};
 use crate::findings::Findings;
 use crate::inventory::{Declared, Held, Inventory};
@@ -77,27 +81,23 @@ impl Delete<'_> {
     /// Other people's resources refuse the plan. With consent, they are named as going too.
     fn check_foreign_contents(&self, findings: &mut Findings) {
         let (input, id) = (self.inventory.input, self.id);
-        let shown = input.shown_children(id);
-        let mut foreign = input.foreign(id, &shown);
         let mut contents = Vec::new();
-        for listing in input.contents_listings(id) {
-            let path = listing.path.clone();
-            match findings.list(input.observed, listing) {
-                Ok(items) => foreign.extend(input.foreign(id, items)),
-                Err(answer) => contents.push(Contents::Unlisted { path, answer: answer.to_string() }),
-            }
+        let mut foreign =
+            self.foreign_in(id, input.live(id), input.contents_listings(id), &mut contents, findings);
+        // A guard holds at any depth. Without consent the plan is refused as it is, which saves the lists.
+        let options = input.options_of(id);
+        let is_guarded = !options.protect.is_empty() || !options.retain.is_empty();
+        let mut unsearched =
+            if is_guarded && input.may_delete_contents(id) { foreign.clone() } else { Vec::new() };
+        while let Some((outer, body)) = unsearched.pop() {
+            let listings = input.listings_in(&outer, None, Some(&body));
+            let mut deeper = self.foreign_in(&outer, Some(&body), listings, &mut contents, findings);
+            deeper.retain(|(inner, _)| inner.is_within(&outer) && self.passes_guards(inner, findings));
+            unsearched.extend(deeper);
         }
-        // No consent gives up what another stack owns, and that has been refused.
-        foreign.retain(|inner| self.inventory.get(inner).owner.other_stack().is_none());
-        for inner in foreign.iter().filter(|inner| input.options_of(inner).protects(inner)) {
-            findings.refuse(inner, Reason::ProtectedContents { outer: id.clone(), is_foreign: true });
-        }
-        // It may be one that an earlier run detached for that pattern.
-        if let Some(&inner) = foreign.iter().find(|inner| input.options_of(inner).retains(inner)) {
-            findings.refuse(id, Reason::HoldsRetained { inner: inner.clone() });
-        }
+        foreign.retain(|(inner, _)| self.passes_guards(inner, findings));
         if !foreign.is_empty() {
-            contents.push(Contents::Foreign(foreign.into_iter().cloned().collect()));
+            contents.push(Contents::Foreign(foreign.into_iter().map(|(inner, _)| inner).collect()));
         }
         for contents in contents {
             if input.may_delete_contents(id) {
@@ -106,6 +106,43 @@ impl Delete<'_> {
                 findings.refuse(id, Reason::NeedsDeleteContents(contents));
             }
         }
+    }
+
+    /// What lies directly in `outer` and is no stack's. A list that is not served goes into `unlisted`.
+    fn foreign_in(
+        &self,
+        outer: &ResourceId,
+        body: Option<&Json>,
+        listings: Vec<Listing>,
+        unlisted: &mut Vec<Contents>,
+        findings: &mut Findings,
+    ) -> Vec<(ResourceId, Arc<Json>)> {
+        let input = self.inventory.input;
+        let mut items = body.map(|body| input.shown_children(outer, body)).unwrap_or_default();
+        for listing in listings {
+            let path = listing.path.clone();
+            match findings.list(input.observed, listing) {
+                Ok(listed) => items.extend_from_slice(listed),
+                Err(answer) => unlisted.push(Contents::Unlisted { path, answer: answer.to_string() }),
+            }
+        }
+        let foreign: HashSet<ResourceId> = input.foreign(outer, &items).into_iter().cloned().collect();
+        // No consent gives up what another stack owns, and that has been refused.
+        items.retain(|(id, _)| foreign.contains(id) && self.inventory.get(id).owner.other_stack().is_none());
+        items
+    }
+
+    /// Refuses the delete if a pattern guards `inner`, which an earlier run may have detached for that pattern.
+    fn passes_guards(&self, inner: &ResourceId, findings: &mut Findings) -> bool {
+        let options = self.inventory.input.options_of(inner);
+        if options.protects(inner) {
+            findings.refuse(inner, Reason::ProtectedContents { outer: self.id.clone(), is_foreign: true });
+        } else if options.retains(inner) {
+            findings.refuse(self.id, Reason::HoldsRetained { inner: inner.clone() });
+        } else {
+            return true;
+        }
+        false
     }
 
     fn check_taken(&self, findings: &mut Findings) {

@@ -35,7 +35,7 @@ pub(crate) fn patterns(input: Input<'_>, changes: &[Change], findings: &mut Find
             && key != "ignore"
         {
             findings.refuse(id, Reason::MistypedPattern(idle));
-        } else if has_changes && options.purpose != Purpose::Push {
+        } else if has_changes && options.purpose != Purpose::Push && !matches_listed(input, pattern) {
             findings.add_warning(Reason::IdlePattern(idle).into());
         }
     }
@@ -49,6 +49,17 @@ fn matches_something(input: Input<'_>, pattern: &Pattern) -> bool {
         let inline = body.into_iter().flat_map(|body| input.listed_children(id, body));
         pattern.matches(id) || inline.into_iter().any(|(child, _)| pattern.matches(&child))
     })
+}
+
+/// It may guard what is not the stack's, in a parent that is.
+fn matches_listed(input: Input<'_>, pattern: &Pattern) -> bool {
+    input
+        .observed
+        .listings
+        .values()
+        .flatten()
+        .flat_map(|items| items.iter())
+        .any(|(id, _)| pattern.matches(id))
 }
 
 fn matches_a_type(options: &Options, pattern: &Pattern) -> bool {

@@ -14,7 +14,7 @@ impl Input<'_> {
         for id in self.state.resources.keys() {
             let listed = self.live(id).into_iter().flat_map(|live| self.listed_children(id, live));
             all.extend(listed.map(|(child, item)| (child, Arc::new(item.clone()))));
-            all.extend(self.shown_children(id));
+            all.extend(self.live(id).into_iter().flat_map(|live| self.shown_children(id, live)));
         }
         all
     }

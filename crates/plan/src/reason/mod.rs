@@ -144,6 +144,7 @@ pub enum Reason {
 
     StillInUse {
         user: ResourceId,
+        is_by_stack: bool,
     },
     TargetInUse {
         user: ResourceId,

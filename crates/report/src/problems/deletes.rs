@@ -11,13 +11,20 @@ pub(super) fn target_in_use(About { it, .. }: About, user: &ResourceId) -> Messa
         .help(format!("add `--target {}`, or take the reference out first", user.name()))
 }
 
-pub(super) fn still_in_use(About { it, command, .. }: About, user: &ResourceId) -> Message {
-    let let_go = let_go(command);
+pub(super) fn still_in_use(
+    About { it, command, .. }: About,
+    user: &ResourceId,
+    is_by_stack: bool,
+) -> Message {
+    let help = match is_by_stack {
+        true => "a deployment stack detaches it, and no later run deletes it; it is deleted only if the reference goes in the same run".to_owned(),
+        false => format!("remove the reference, or {}", let_go(command)),
+    };
     Message::new(format!(
         "{it} is no longer declared, but is not deleted: {} stays and still refers to it",
         named(user)
     ))
-    .help(format!("remove the reference, or {let_go}"))
+    .help(help)
 }
 
 pub(super) fn protected(About { id, it, command, .. }: About) -> Message {
@@ -43,8 +50,11 @@ pub(super) fn shared_with_other_stack(About { it, command, .. }: About, stack: &
 }
 
 pub(super) fn holds_retained(About { it, command, .. }: About, inner: &ResourceId) -> Message {
-    Message::new(format!("{it} would take {} along, which is retained", named(inner)))
-        .help(format!("move that out, take its pattern out of `retain`, or {}", let_go(command)))
+    Message::new(format!("{it} would take {} along, which is retained", named(inner))).help(format!(
+        "move {} out, or take its pattern out of `retain`; or, for {it}, {}",
+        named(inner),
+        let_go(command)
+    ))
 }
 
 pub(super) fn holds_other_stack(

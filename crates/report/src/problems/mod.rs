@@ -90,7 +90,7 @@ pub(crate) fn worded(subject: Option<&ResourceId>, reason: &Reason, command: Com
         }
         Reason::FallsBehind { path, value, other } => holders::falls_behind(at, path, value, other),
 
-        Reason::StillInUse { user } => deletes::still_in_use(at, user),
+        Reason::StillInUse { user, is_by_stack } => deletes::still_in_use(at, user, *is_by_stack),
         Reason::TargetInUse { user } => deletes::target_in_use(at, user),
         Reason::Protected => deletes::protected(at),
         Reason::ProtectedContents { outer, is_foreign } => {

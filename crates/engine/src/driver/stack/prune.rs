@@ -112,7 +112,8 @@ pub(super) async fn open<'a>(
 pub(super) fn warn_of_spared(plan: &mut Plan) {
     for change in &plan.changes {
         if let (Some(id), Motive::Detached(Stay::UsedBy(user))) = (&change.id, &change.reason) {
-            plan.warnings.push(Problem::about(id, Reason::StillInUse { user: user.clone() }));
+            plan.warnings
+                .push(Problem::about(id, Reason::StillInUse { user: user.clone(), is_by_stack: true }));
         }
     }
 }
