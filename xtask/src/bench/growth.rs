@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::ensure;
 use clap::ValueEnum;
 use tendon_arm::Json;
+use tendon_sandbox::Fault;
 
 use super::process;
 use super::shapes::{self, Version};
@@ -106,15 +107,26 @@ fn cpu_seconds(tendon: &Path, shape: Shape, count: usize) -> anyhow::Result<[f64
     let deletes = format!("--max-deletes={}", 2 * count);
     let (plan, apply) =
         (["plan", "main.json", &deletes], ["apply", "main.json", "--yes", "--delete-data=*", &deletes]);
-    // A plan is short and changes nothing. Its first run pays for pages that a virtual machine has handed back.
-    let planned = |arguments: &[&str]| process::median(3, || workspace.run(arguments));
-    let (first_plan, first_apply) = (planned(&plan)?, workspace.run(&apply)?);
+    let run = |arguments: &[&str]| {
+        touch_free_memory();
+        workspace.run(arguments)
+    };
+    let (first_plan, first_apply) = (run(&plan)?, run(&apply)?);
     // This fails if the apply has left anything to do.
-    let idle_plan = planned(&["plan", "main.json", "--exit-code"])?;
+    let idle_plan = run(&["plan", "main.json", "--exit-code"])?;
     workspace.write(&shape.template(count, Version::Second))?;
-    let (second_plan, second_apply) = (planned(&plan)?, workspace.run(&apply)?);
-    let destroy = workspace.run(&["destroy", "--yes"])?;
+    // An update reads its resource again once the plan is two seconds old, as on Azure it soon is. Only the larger
+    // size would take that long here, so both are made to wait: each of these refusals asks for a second.
+    workspace.sandbox()?.fail(Fault::refuse("POST", "*/validate", 429, "TooManyRequests").times(4))?;
+    let (second_plan, second_apply) = (run(&plan)?, run(&apply)?);
+    let destroy = run(&["destroy", "--yes"])?;
     Ok([first_plan, first_apply, idle_plan, second_plan, second_apply, destroy].map(|it| it.cpu_seconds))
+}
+
+/// A virtual machine may hand free pages back to its host, and the next process to use one pays for its return.
+/// Only the larger size would, since the smaller fits in what the command before it has just freed.
+fn touch_free_memory() {
+    std::hint::black_box(vec![1_u8; 400 << 20]);
 }
 
 /// The least, the median and the most.

@@ -61,13 +61,17 @@ pub struct Task {
     /// Runs of OpenTofu; tendon gets five times as many
     #[arg(long, default_value_t = 3)]
     runs: usize,
+    /// OpenTofu's requests at a time. This is its default, and tendon's is 64
+    #[arg(long, default_value_t = 10)]
+    parallelism: usize,
 }
 
 impl Task {
     pub fn run(self) -> anyhow::Result<()> {
         let tendon = process::release_binary()?;
         let servers = [Served::start(&tendon, self.resources)?, Served::start(&tendon, self.resources)?];
-        let tools = [tendon_commands(&servers[0], &tendon), opentofu_commands(&servers[1])?];
+        let tools =
+            [tendon_commands(&servers[0], &tendon), opentofu_commands(&servers[1], self.parallelism)?];
         // The tools take turns, so that a busy minute weighs on both. A run of tendon is short, so it gets several.
         let mut runs: [[Vec<Usage>; 2]; 3] = Default::default();
         for tool in TURN.repeat(self.runs) {
@@ -109,7 +113,7 @@ fn tendon_commands(served: &Served<'_>, tendon: &Path) -> [Command; 3] {
     ]
 }
 
-fn opentofu_commands(served: &Served<'_>) -> anyhow::Result<[Command; 3]> {
+fn opentofu_commands(served: &Served<'_>, parallelism: usize) -> anyhow::Result<[Command; 3]> {
     let folder = served.workspace.folder.path();
     fs_err::write(folder.join("main.tf"), CONFIGURATION)?;
     fs_err::write(folder.join("empty.tfrc"), "")?;
@@ -122,8 +126,7 @@ fn opentofu_commands(served: &Served<'_>) -> anyhow::Result<[Command; 3]> {
         command
     };
     process::measure_command(tofu(&["init", "-plugin-dir"]).arg(plugins()?))?;
-    // Its default is 10.
-    let parallelism = format!("-parallelism={}", tendon_engine::Settings::default().parallelism);
+    let parallelism = format!("-parallelism={parallelism}");
     Ok([
         tofu(&["apply", "-auto-approve", &parallelism]),
         tofu(&["plan", "-detailed-exitcode", &parallelism]),
