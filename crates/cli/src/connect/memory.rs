@@ -6,7 +6,7 @@ use std::fs::read_to_string;
 const CONTAINER_LIMITS: [&str; 2] =
     ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
 
-/// The allocator takes memory in arenas of this size, up to 3 GB.
+/// The allocator takes memory in arenas of this size, and later in multiples of it. `.cargo/config.toml` sets it.
 const ARENA: usize = 64 << 20;
 
 pub fn left() -> Option<usize> {
