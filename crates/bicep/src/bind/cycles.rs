@@ -1,6 +1,6 @@
 //! Orders declarations by use, and reports those that need their own value.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use super::resolve::Use;
 use crate::graph::{components, describe_cycle};
@@ -11,7 +11,7 @@ use crate::syntax::{DeclId, Program};
 pub fn order(program: &Program, uses: &[Use], report: &mut Report) -> (Vec<bool>, Vec<DeclId>) {
     let count = program.declarations.len();
     let (groups, group_of) = components(count, uses.iter().map(|each| (each.from.index(), each.to.index())));
-    let mut cyclic = HashSet::new();
+    let mut cyclic = HashSet::default();
     for each in uses.iter().filter(|each| group_of[each.from.index()] == group_of[each.to.index()]) {
         let name = |index: usize| program.declarations[index].name.text.clone();
         let group = &groups[group_of[each.from.index()]];

@@ -5,7 +5,7 @@
 mod cycles;
 mod resolve;
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::report::Report;
 use crate::syntax::{DeclId, DeclKind, ExprKind, Ident, NodeId, Program};
@@ -63,7 +63,7 @@ impl Bindings {
     }
 }
 
-type Names<'a> = foldhash::HashMap<&'a str, (Symbol, &'a Ident)>;
+type Names<'a> = HashMap<&'a str, (Symbol, &'a Ident)>;
 
 pub fn bind(program: &Program, is_inherited: &dyn Fn(&str) -> bool, report: &mut Report) -> Bindings {
     let scopes = declare(program, report);
@@ -83,9 +83,9 @@ pub fn bind(program: &Program, is_inherited: &dyn Fn(&str) -> bool, report: &mut
 
 /// The names of the file, under `None`, and those of the resources nested in each resource.
 fn declare<'a>(program: &'a Program, report: &mut Report) -> HashMap<Option<DeclId>, Names<'a>> {
-    let mut scopes: HashMap<_, Names> = HashMap::new();
+    let mut scopes: HashMap<_, Names> = HashMap::default();
     let (mut outputs, mut metadata) = (Names::default(), Names::default());
-    let mut singletons = HashMap::new();
+    let mut singletons = HashMap::default();
     for declaration in &program.declarations {
         let (name, symbol) = (&declaration.name, Symbol::Declared(declaration.id));
         let holder = declaration.as_resource().and_then(|resource| resource.nested_in);

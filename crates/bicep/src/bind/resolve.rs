@@ -1,7 +1,6 @@
 //! Walks each declaration with the scopes that are open in it.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use tendon_diagnostics::{Diagnostic, Span};
 
 use super::{Names, Namespace, Symbol, add};

@@ -1,9 +1,9 @@
 //! The signatures of the built-in functions, read from `builtins.txt`.
 
-use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
+use foldhash::HashMap;
 use tendon_arm::ScopeKind;
 
 use super::scopes::Named;
@@ -23,7 +23,7 @@ pub(super) enum Parameter {
 }
 
 static TABLE: LazyLock<HashMap<&str, Vec<Overload>>> = LazyLock::new(|| {
-    let mut table = HashMap::<_, Vec<_>>::new();
+    let mut table = HashMap::<_, Vec<_>>::default();
     for line in include_str!("builtins.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
     {
         let (name, overload) = parse_overload(line).expect("the table of built-in functions is well formed");

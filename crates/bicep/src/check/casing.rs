@@ -1,6 +1,6 @@
 //! Finds names that Bicep tells apart and a template, which ignores case, does not.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::Checker;
 use super::types::Export;
@@ -28,7 +28,7 @@ impl<'a> Checker<'a> {
 
     /// Names that are equal outright have been reported as such.
     pub(super) fn refuse_clashes_among<'n>(&mut self, names: impl Iterator<Item = &'n Ident>) {
-        let mut seen = HashMap::new();
+        let mut seen = HashMap::default();
         for name in names {
             let first = *seen.entry(name.text.to_lowercase()).or_insert(&name.text);
             if *first != name.text {

@@ -1,7 +1,6 @@
 //! Finds resources and modules that are sure to get the same id.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use tendon_diagnostics::{Diagnostic, Location};
 
 use super::explain::{coded, severity};
@@ -23,7 +22,7 @@ enum Key<'a> {
 
 impl<'a> Checker<'a> {
     pub(super) fn refuse_duplicates(&mut self) {
-        let mut seen = HashMap::new();
+        let mut seen = HashMap::default();
         for declaration in &self.program.declarations {
             let Some(body) = declaration.body().filter(|_| !declaration.broken) else { continue };
             let Some(name) = body.object.property("name") else { continue };

@@ -65,7 +65,7 @@ impl<'a> Document<'a> {
         Self { page, parts: Vec::new(), width: 0, hard_breaks: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     fn flat_width(&self, part: &Part<'_>) -> usize {
         match part {
             Part::Text(text) | Part::Break(text) => text.len(),
@@ -75,7 +75,7 @@ impl<'a> Document<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, part: Part<'a>) {
         self.width += self.flat_width(&part);
         self.parts.push(part);
@@ -87,6 +87,7 @@ impl<'a> Document<'a> {
     }
 
     /// Most of a line stands as it did in the source, and is then one part.
+    #[inline]
     pub fn copy(&mut self, span: Span) {
         self.width += self.page.width_of(span);
         let between = |before: &Span| &self.page.source.as_bytes()[before.end as usize..span.start as usize];

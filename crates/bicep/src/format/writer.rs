@@ -135,6 +135,7 @@ impl<'a> Writer<'a> {
         self.holds_comments && piece.role == role && !piece.starts_line && !piece.follows_comma
     }
 
+    #[cold]
     fn comment(&mut self) {
         let piece = self.pieces[self.at];
         self.at += 1;
@@ -185,6 +186,7 @@ impl<'a> Writer<'a> {
         self.out.is_broken_since(before)
     }
 
+    #[cold]
     fn leading_comments(&mut self) {
         if self.has_gap() {
             self.gap(Blanks::Dropped);
@@ -199,7 +201,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Writes the comments before the next token, and passes that token without writing it.
-    #[inline]
+    #[inline(always)]
     pub fn skip_token(&mut self) -> (Piece, TokenKind) {
         let (token, kind) = self.next();
         if self.at < token {

@@ -1,8 +1,8 @@
 //! A checked file as the rules see it. Its expressions are listed once, so that no rule need walk the tree for them.
 
 use std::cell::OnceCell;
-use std::collections::HashSet;
 
+use foldhash::HashSet;
 use tendon_diagnostics::Span;
 
 use super::{TypeRules, unused};

@@ -1,7 +1,6 @@
 //! Declarations that nothing names.
 
-use std::collections::HashSet;
-
+use foldhash::HashSet;
 use tendon_arm::Json;
 
 use super::{Edit, File, Findings};

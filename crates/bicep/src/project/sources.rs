@@ -118,7 +118,9 @@ impl Sources {
     }
 
     fn parse(&self, source: &mut Source, kind: FileKind) {
-        let (program, errors) = syntax::parse(&source.file, kind);
+        let (mut program, errors) = syntax::parse(&source.file, kind);
+        // Only the formatter reads them, and the next file can have their memory.
+        program.tokens = Vec::new();
         source.errors = errors;
         match self.config(source.target.path.parent()) {
             Ok(config) => source.config = config,

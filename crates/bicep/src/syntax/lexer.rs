@@ -10,6 +10,16 @@ use crate::report::Report;
 /// The tree takes 100 times the memory of `1,`, so the size of a file is not limit enough.
 pub const MAX_TOKENS: usize = 2_000_000;
 
+/// Most of a file is names, and a lookup takes half as long as the comparisons.
+static IN_NAME: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0_u8);
+    while byte.is_ascii() {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+        byte += 1;
+    }
+    table
+};
+
 #[derive(Default)]
 pub struct Tokens {
     /// Ends with [`Kind::End`].
@@ -64,17 +74,27 @@ impl<'a> Lexer<'a> {
         &self.text.as_bytes()[self.at..]
     }
 
-    fn skip_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a str {
+    fn skip_while(&mut self, wanted: impl Fn(u8) -> bool) {
+        let (bytes, mut at) = (self.text.as_bytes(), self.at);
+        while at < bytes.len() && wanted(bytes[at]) {
+            at += 1;
+        }
+        self.at = at;
+    }
+
+    fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a str {
         let start = self.at;
-        self.at += self.rest().iter().take_while(|&&byte| wanted(byte)).count();
+        self.skip_while(wanted);
         &self.text[start..self.at]
     }
 
+    #[inline(always)]
     fn push(&mut self, kind: Kind, start: usize) {
         let text = self.out.texts.len() as u32;
         self.out.tokens.push(Token { kind, span: Span::new(start, self.at), text });
     }
 
+    #[cold]
     fn error(&mut self, start: usize, code: &'static str, message: impl Into<String>) {
         self.report.error(Span::new(start, self.at), code, message);
     }
@@ -91,7 +111,7 @@ impl<'a> Lexer<'a> {
             }
             [b'/', b'*', ..] => self.block_comment(),
             [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] => {
-                self.skip_while(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+                self.skip_while(|byte| IN_NAME[usize::from(byte)]);
                 self.push(Kind::Name, start);
             }
             [b'0'..=b'9', ..] => {
@@ -120,6 +140,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    #[cold]
     fn block_comment(&mut self) {
         let start = self.at;
         let length = self.text[start + 2..].find("*/");
@@ -145,6 +166,7 @@ impl<'a> Lexer<'a> {
         self.push(kind, start);
     }
 
+    #[cold]
     fn invalid(&mut self) {
         let start = self.at;
         let character = self.text[start..].chars().next().unwrap_or_default();
@@ -170,6 +192,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Reads a pragma, if one starts here. It must be the first thing on its line.
+    #[cold]
     fn pragma(&mut self) -> bool {
         let start = self.at;
         let is_word = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
@@ -185,8 +208,8 @@ impl<'a> Lexer<'a> {
         }
         self.at += 1 + word.len();
         let mut codes = Vec::new();
-        while !self.skip_while(|byte| matches!(byte, b' ' | b'\t')).is_empty() {
-            codes.extend(Some(self.skip_while(is_word)).filter(|code| !code.is_empty()).map(str::to_owned));
+        while !self.take_while(|byte| matches!(byte, b' ' | b'\t')).is_empty() {
+            codes.extend(Some(self.take_while(is_word)).filter(|code| !code.is_empty()).map(str::to_owned));
         }
         if codes.is_empty() {
             self.error(start, "BCP226", "this pragma needs at least one code, such as `BCP081`");
@@ -197,7 +220,7 @@ impl<'a> Lexer<'a> {
 
     fn open_string(&mut self) {
         let start = self.at;
-        let dollars = self.skip_while(|byte| byte == b'$').len();
+        let dollars = self.take_while(|byte| byte == b'$').len();
         let quote = match self.rest() {
             [b'\'', b'\'', b'\'', b'\r', b'\n', ..] => (Quote::Triple(dollars), 5),
             [b'\'', b'\'', b'\'', b'\n', ..] => (Quote::Triple(dollars), 4),
@@ -230,7 +253,7 @@ impl<'a> Lexer<'a> {
     /// Reads up to the closing quote or a hole, and says whether it was a hole.
     fn single_line_text(&mut self, start: usize, text: &mut String) -> bool {
         loop {
-            text.push_str(self.skip_while(|byte| !matches!(byte, b'\'' | b'\\' | b'$' | b'\r' | b'\n')));
+            text.push_str(self.take_while(|byte| !matches!(byte, b'\'' | b'\\' | b'$' | b'\r' | b'\n')));
             match self.rest() {
                 [b'\'', ..] => self.at += 1,
                 [b'$', b'{', ..] => {
@@ -292,19 +315,19 @@ impl<'a> Lexer<'a> {
     fn code_point(&mut self) -> Option<u32> {
         self.at += 1;
         self.rest().starts_with(b"{").then(|| self.at += 1)?;
-        let digits = self.skip_while(|byte| byte.is_ascii_hexdigit());
+        let digits = self.take_while(|byte| byte.is_ascii_hexdigit());
         self.rest().starts_with(b"}").then(|| self.at += 1)?;
         u32::from_str_radix(digits, 16).ok()
     }
 
     fn multi_line_text(&mut self, start: usize, dollars: usize, text: &mut String) -> bool {
         loop {
-            text.push_str(self.skip_while(|byte| !matches!(byte, b'\'' | b'$')));
+            text.push_str(self.take_while(|byte| !matches!(byte, b'\'' | b'$')));
             let Some(&sign) = self.rest().first() else {
                 self.error(start, "BCP140", "this string is never closed with `'''`");
                 return false;
             };
-            let run = self.skip_while(|byte| byte == sign);
+            let run = self.take_while(|byte| byte == sign);
             if sign == b'\'' && run.len() >= 3 {
                 text.push_str(&run[3..]);
                 return false;

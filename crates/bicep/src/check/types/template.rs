@@ -2,9 +2,9 @@
 //! JSON file and a registry module are all the same here.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
+use foldhash::HashMap;
 use serde_json::{Map, Value};
 use tendon_arm::ScopeKind;
 use tendon_arm::expression::{is_expression, unescape};

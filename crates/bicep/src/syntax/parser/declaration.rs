@@ -137,7 +137,7 @@ impl Parser<'_> {
     fn declared(&mut self, code: &str, what: &str) -> Ident {
         self.bump();
         let span = self.span();
-        self.new_name(code, &format!("the name of the {what}"))
+        self.new_name(code, format_args!("the name of the {what}"))
             .unwrap_or(Ident { text: SmolStr::default(), span })
     }
 
@@ -185,7 +185,7 @@ impl Parser<'_> {
                 let span = parser.string()?.span;
                 Err(parser.error_at(span, codes[1], format!("{what} cannot be interpolated")))
             }
-            _ => Err(parser.expected(codes[0], &format!("{what} in single quotes"))),
+            _ => Err(parser.expected(codes[0], format_args!("{what} in single quotes"))),
         });
         Literal { text: text.ok().map(String::from), span: self.since(start) }
     }

@@ -7,6 +7,8 @@ mod declaration;
 mod expression;
 mod types;
 
+use std::cell::OnceCell;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use smol_str::SmolStr;
@@ -41,8 +43,7 @@ struct Parser<'a> {
     errors: usize,
     /// Errors before this token follow from an earlier one on the same line.
     quiet_until: usize,
-    /// Whether the file opens more brackets than it closes.
-    lacks_bracket: bool,
+    lacks_bracket: OnceCell<bool>,
 }
 
 pub fn parse(file: &Arc<SourceFile>, kind: FileKind) -> (Program, Vec<Diagnostic>) {
@@ -51,7 +52,7 @@ pub fn parse(file: &Arc<SourceFile>, kind: FileKind) -> (Program, Vec<Diagnostic
     let mut parser = Parser {
         text: file.text(),
         kind,
-        lacks_bracket: lacks_bracket(&tokens),
+        lacks_bracket: OnceCell::new(),
         tokens,
         texts,
         at: 0,
@@ -68,15 +69,6 @@ pub fn parse(file: &Arc<SourceFile>, kind: FileKind) -> (Program, Vec<Diagnostic
     let Parser { declarations, tokens, set_aside, nodes, report, .. } = parser;
     let node_count = nodes as usize;
     (Program { kind, declarations, pragmas, comments, tokens, set_aside, node_count }, report.finish(&[]))
-}
-
-fn lacks_bracket(tokens: &[Token]) -> bool {
-    let change = |token: &Token| match token.kind {
-        Kind::LeftBrace | Kind::LeftBracket | Kind::LeftParen => 1,
-        Kind::RightBrace | Kind::RightBracket | Kind::RightParen => -1,
-        _ => 0,
-    };
-    tokens.iter().map(change).sum::<isize>() > 0
 }
 
 impl<'a> Parser<'a> {
@@ -128,6 +120,7 @@ impl<'a> Parser<'a> {
     }
 
     /// The text of the token `distance` ahead if it is a name, else nothing.
+    #[inline(always)]
     fn word(&self, distance: usize) -> &'a str {
         let token = self.ahead(distance);
         if token.kind == Kind::Name { &self.text[token.span.range()] } else { "" }
@@ -141,6 +134,7 @@ impl<'a> Parser<'a> {
         matches!(self.peek(), Kind::NewLine | Kind::End)
     }
 
+    #[cold]
     fn error_at(&mut self, span: Span, code: &str, message: impl Into<String>) -> Stuck {
         self.errors += 1;
         if self.at >= self.quiet_until {
@@ -153,18 +147,19 @@ impl<'a> Parser<'a> {
         Stuck
     }
 
-    fn expected(&mut self, code: &str, what: &str) -> Stuck {
+    #[cold]
+    fn expected(&mut self, code: &str, what: impl Display) -> Stuck {
         let start = self.span().start;
         let span = if self.at_line_end() { Span { start, end: start } } else { self.span() };
         self.error_at(span, code, format!("expected {what}"))
     }
 
     fn expect(&mut self, kind: Kind, sign: &str) -> Parsed<()> {
-        if self.eat(kind) { Ok(()) } else { Err(self.expected("BCP018", &format!("`{sign}`"))) }
+        if self.eat(kind) { Ok(()) } else { Err(self.expected("BCP018", format_args!("`{sign}`"))) }
     }
 
     fn expect_word(&mut self, word: &str) -> Parsed<()> {
-        if self.eat_word(word) { Ok(()) } else { Err(self.expected("BCP012", &format!("`{word}`"))) }
+        if self.eat_word(word) { Ok(()) } else { Err(self.expected("BCP012", format_args!("`{word}`"))) }
     }
 
     /// Skips to the end of the line or to one of `stops`. Brackets that open on the way are skipped whole,
@@ -189,11 +184,19 @@ impl<'a> Parser<'a> {
     /// At a line break: whether the next line is plainly a declaration at the margin, as after a bracket
     /// that was never closed.
     fn declaration_follows(&self) -> bool {
-        let keyword =
-            matches!(self.word(1), "param" | "var" | "resource" | "module" | "output" | "type" | "func");
-        keyword
+        self.ahead(1).span.start == self.span().end
             && matches!(self.ahead(2).kind, Kind::Name | Kind::String)
-            && self.ahead(1).span.start == self.span().end
+            && matches!(self.word(1), "param" | "var" | "resource" | "module" | "output" | "type" | "func")
+    }
+
+    /// Whether the file opens more brackets than it closes.
+    fn lacks_bracket(&self) -> bool {
+        let change = |token: &Token| match token.kind {
+            Kind::LeftBrace | Kind::LeftBracket | Kind::LeftParen => 1,
+            Kind::RightBrace | Kind::RightBracket | Kind::RightParen => -1,
+            _ => 0,
+        };
+        *self.lacks_bracket.get_or_init(|| self.tokens.iter().map(change).sum::<isize>() > 0)
     }
 
     /// At a line break in a list: whether the list was never closed. A decorator or a resource may be an
@@ -201,8 +204,8 @@ impl<'a> Parser<'a> {
     fn list_is_left_open(&self) -> bool {
         let next = self.ahead(1);
         match next.kind {
-            Kind::At => self.lacks_bracket && next.span.start == self.span().end,
-            _ => self.declaration_follows() && (self.lacks_bracket || self.word(1) != "resource"),
+            Kind::At => next.span.start == self.span().end && self.lacks_bracket(),
+            _ => self.declaration_follows() && (self.word(1) != "resource" || self.lacks_bracket()),
         }
     }
 
@@ -231,7 +234,8 @@ impl<'a> Parser<'a> {
         NodeId(self.nodes - 1)
     }
 
-    fn ident(&mut self, code: &str, what: &str) -> Parsed<Ident> {
+    #[inline(always)]
+    fn ident(&mut self, code: &str, what: impl Display) -> Parsed<Ident> {
         let (text, span) = (self.word(0), self.span());
         if text.is_empty() {
             return Err(self.expected(code, what));
@@ -244,14 +248,14 @@ impl<'a> Parser<'a> {
     }
 
     /// A name that is being declared, which a literal cannot be.
-    fn new_name(&mut self, code: &str, what: &str) -> Parsed<Ident> {
+    fn new_name(&mut self, code: &str, what: impl Display) -> Parsed<Ident> {
         match self.word(0) {
             "true" | "false" | "null" => Err(self.expected(code, what)),
             _ => self.ident(code, what),
         }
     }
 
-    fn local(&mut self, code: &str, what: &str) -> Parsed<Local> {
+    fn local(&mut self, code: &str, what: impl Display) -> Parsed<Local> {
         Ok(Local { name: self.new_name(code, what)?, id: self.node() })
     }
 
@@ -280,7 +284,7 @@ impl<'a> Parser<'a> {
         let stops = [Kind::Comma, close];
         loop {
             if self.peek() == Kind::NewLine && self.list_is_left_open() {
-                return Err(self.expected("BCP018", &format!("`{sign}`")));
+                return Err(self.expected("BCP018", format_args!("`{sign}`")));
             }
             self.eat(Kind::NewLine);
             if self.peek() == close || self.peek() == Kind::End {
@@ -316,7 +320,7 @@ impl<'a> Parser<'a> {
             if self.at_line_end() {
                 return self.expect(close, sign);
             }
-            self.expected("BCP236", &format!("a comma or `{sign}`"));
+            self.expected("BCP236", format_args!("a comma or `{sign}`"));
             self.skip_to(&[close]);
             return self.expect(close, sign);
         }
