@@ -8,6 +8,8 @@ mod blob;
 #[cfg(feature = "network")]
 mod bridge;
 mod client;
+#[cfg(feature = "network")]
+mod elsewhere;
 mod endpoint;
 #[cfg(feature = "network")]
 mod network;

@@ -15,6 +15,7 @@ use azure_storage_blob::models::{
 };
 use tendon_ports::{Holder, Lease, StackKey, StoreError};
 use tendon_store::layout::{self, HISTORY_LENGTH, KEY, STATE};
+use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 
@@ -79,6 +80,7 @@ impl BlobLease {
         stack: &StackKey,
         holder: &Holder,
         seconds: u8,
+        runtime: &Handle,
     ) -> Result<Self, StoreError> {
         let id = uuid::Uuid::new_v4().to_string();
         if let Err(error) = acquire(&folder, &id, seconds).await {
@@ -88,7 +90,7 @@ impl BlobLease {
             let other = folder.holder().await.ok().flatten();
             return Err(StoreError::Locked(other.unwrap_or_else(layout::unknown_holder)));
         }
-        let renewal = tokio::spawn(keep_renewing(folder.clone(), id.clone(), seconds));
+        let renewal = runtime.spawn(keep_renewing(folder.clone(), id.clone(), seconds));
         let lease = Self { folder, id, metadata: holder_metadata(holder), renewal, seen: Mutex::default() };
         match lease.move_in(stack).await {
             Ok(()) => Ok(lease),

@@ -19,6 +19,7 @@ use base64::engine::general_purpose::STANDARD;
 use futures::{StreamExt, TryStreamExt};
 use tendon_ports::{Backoff, Holder, Lease, StackKey, Store, StoreError, Stored, Transport};
 use tendon_store::layout::{self, HISTORY, JOURNAL, KEY, STATE};
+use tokio::runtime::Handle;
 use url::Url;
 
 use self::container::{Container, code, if_present};
@@ -33,6 +34,8 @@ const READS_AT_ONCE: usize = 16;
 pub struct BlobStore {
     container: Arc<Container>,
     lease_seconds: u8,
+    /// Where locks are renewed.
+    runtime: Handle,
 }
 
 /// One stack's blobs.
@@ -47,9 +50,10 @@ impl BlobStore {
     pub fn new(
         url: &str,
         transport: Arc<dyn Transport>,
+        runtime: Handle,
         tokens: impl FnOnce(&Url) -> Arc<dyn TokenSource>,
     ) -> Result<Self, StoreError> {
-        Ok(Self { container: Arc::new(Container::new(url, transport, tokens)?), lease_seconds: 30 })
+        Ok(Self { container: Arc::new(Container::new(url, transport, tokens)?), lease_seconds: 30, runtime })
     }
 
     /// How long a dead run's lock lasts. Storage allows 15 to 60.
@@ -158,7 +162,9 @@ impl Store for BlobStore {
     }
 
     async fn lock(&self, stack: &StackKey, holder: &Holder) -> Result<Box<dyn Lease>, StoreError> {
-        Ok(Box::new(BlobLease::take(self.folder(stack), stack, holder, self.lease_seconds).await?))
+        Ok(Box::new(
+            BlobLease::take(self.folder(stack), stack, holder, self.lease_seconds, &self.runtime).await?,
+        ))
     }
 
     async fn unlock(&self, stack: &StackKey) -> Result<Option<Holder>, StoreError> {

@@ -28,6 +28,7 @@ const RENEW_PAUSE: i64 = 30;
 /// How long a failure answers for the other requests that waited for the same token.
 const FAILURE_LIFE: i64 = 5;
 
+#[derive(Clone)]
 pub(super) struct Credential {
     /// A fault in the variables matters only once a token is needed.
     pub method: Result<Method, SignInError>,

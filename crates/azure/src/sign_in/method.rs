@@ -9,12 +9,14 @@ use super::Environment;
 use super::federation::Federation;
 use crate::{SignInError, Token};
 
+#[derive(Clone)]
 pub(super) enum Method {
     Az { tenant: Option<String> },
     ManagedIdentity { client: Option<String> },
     Application { tenant: String, client: String, proof: Proof },
 }
 
+#[derive(Clone)]
 pub(super) enum Proof {
     Secret(SecretString),
     Federated(Federation),

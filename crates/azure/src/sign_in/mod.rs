@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use tendon_ports::{StoreError, Transport};
+use tokio::runtime::Handle;
 use url::Url;
 
 use self::az::Az;
@@ -21,6 +22,7 @@ use self::credential::{Credential, Renewing};
 pub use self::environment::Environment;
 use self::federation::Federation;
 use self::method::{Method, Proof};
+use crate::elsewhere::Elsewhere;
 use crate::endpoint::{is_loopback, is_under};
 use crate::{
     ArmClient, BlobStore, Endpoint, FixedToken, Network, RegistrySignIn, SignInError, Token, TokenSource,
@@ -42,6 +44,7 @@ pub struct Options {
 }
 
 /// The way to one cloud. It signs in when a request first needs a token, and not before.
+#[derive(Clone)]
 pub struct Connection {
     credential: Arc<Credential>,
     endpoint: Endpoint,
@@ -131,16 +134,21 @@ impl Connection {
         }
     }
 
-    /// `url` names a container, and may go on with a folder and a SAS.
-    pub fn blob_store(&self, url: &str) -> Result<BlobStore, StoreError> {
-        BlobStore::new(url, self.transport(), |url| {
-            let suffix = self.cloud().storage_suffix.as_ref();
+    /// `url` names a container, and may go on with a folder and a SAS. The store works on `runtime`, its sign-in
+    /// included, so that a lock is renewed however long the caller's thread is busy.
+    pub fn blob_store(&self, url: &str, runtime: Handle) -> Result<BlobStore, StoreError> {
+        let network = network(self.environment()).map_err(|error| StoreError::Io(error.0))?;
+        let transport = Arc::new(Elsewhere::new(network, runtime.clone()));
+        let credential = Credential { transport, ..Credential::clone(&self.credential) };
+        let own = Self { credential: Arc::new(credential), ..self.clone() };
+        BlobStore::new(url, own.transport(), runtime, |url| {
+            let suffix = own.cloud().storage_suffix.as_ref();
             let is_own = suffix.is_some_and(|suffix| is_under(url, &format!("blob.{suffix}")));
-            self.tokens(STATE_TOKEN, "https://storage.azure.com", url, is_own, || {
+            own.tokens(STATE_TOKEN, "https://storage.azure.com", url, is_own, || {
                 format!(
                     "this is not Blob Storage of `{}`, so your Azure token is not sent there: add a SAS to the \
                      URL, or set `{STATE_TOKEN}`",
-                    self.cloud().name
+                    own.cloud().name
                 )
             })
         })

@@ -1,5 +1,6 @@
 use tendon_azure::{ArmClient, Connection, Options};
 use tendon_ports::{Arm, Store};
+use tokio::runtime::Handle;
 
 use crate::network::serve_once;
 use crate::server::Server;
@@ -197,7 +198,8 @@ async fn a_token_goes_only_where_it_was_issued_for() {
     assert_eq!(connection.subscription().await.unwrap(), None);
 
     let given = cloud.connect_with(elsewhere(), &format!("{trust} TENDON_ACCESS_TOKEN=given"));
-    let listed = given.blob_store(&format!("{}/account/state", other.url)).unwrap().stacks().await;
+    let listed =
+        given.blob_store(&format!("{}/account/state", other.url), Handle::current()).unwrap().stacks().await;
     assert!(listed.unwrap_err().to_string().contains("add a SAS"));
     assert_eq!((calls(), other.requests()), (String::new(), Vec::new()));
     assert_eq!(bearer(&given.client()).await, "Bearer given");

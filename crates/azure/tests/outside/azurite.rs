@@ -9,6 +9,7 @@ use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use hmac::{Hmac, KeyInit, Mac};
 use tempfile::TempDir;
 use tendon_azure::{BlobStore, Connection, Options};
+use tokio::runtime::Handle;
 
 const ACCOUNT: &str = "account";
 const ACCOUNT_KEY: &[u8] = b"made up for this test";
@@ -48,7 +49,7 @@ impl Azurite {
     }
 
     pub fn store(&self, place: &str) -> BlobStore {
-        connect(self.folder(), &token()).blob_store(&self.url(place)).unwrap()
+        connect(self.folder(), &token()).blob_store(&self.url(place), Handle::current()).unwrap()
     }
 }
 

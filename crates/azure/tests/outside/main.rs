@@ -13,6 +13,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tendon_azure::{BlobStore, FixedToken};
 use tendon_ports::{Request, Response, Store, StoreError, Transport, TransportError};
+use tokio::runtime::Handle;
 
 use self::azurite::{Azurite, connect, token};
 use self::contract::{contents, holder, key};
@@ -46,8 +47,10 @@ impl Transport for Lossy {
 async fn a_write_whose_answer_is_lost_happens_once() {
     let (azurite, stack) = (Azurite::start(), key("g", "s"));
     let lossy = Arc::new(Lossy(connect(azurite.folder(), "").transport(), AtomicBool::new(false)));
-    let store =
-        BlobStore::new(&azurite.url("state"), lossy, |_| Arc::new(FixedToken::new(&token()))).unwrap();
+    let store = BlobStore::new(&azurite.url("state"), lossy, Handle::current(), |_| {
+        Arc::new(FixedToken::new(&token()))
+    })
+    .unwrap();
     let lease = store.lock(&stack, &holder("a")).await.unwrap();
     for (state, line) in [("first", "one\n"), ("second", "two\n")] {
         lease.commit(state.as_bytes()).await.unwrap();
@@ -78,7 +81,9 @@ async fn a_sas_is_used_and_never_shown() {
     let (azurite, stack) = (Azurite::start(), key("g", "s"));
     azurite.store("state").lock(&stack, &holder("a")).await.unwrap().release().await.unwrap();
     let open = |query: &str| {
-        connect(azurite.folder(), "").blob_store(&azurite.url(&format!("state?{query}"))).unwrap()
+        connect(azurite.folder(), "")
+            .blob_store(&azurite.url(&format!("state?{query}")), Handle::current())
+            .unwrap()
     };
     contract::check(&open(&azurite::sas("state"))).await;
 
@@ -108,8 +113,9 @@ fn start_racer(azurite: &Azurite, name: &str) -> Child {
 /// Tries for the lock, says how that went, and keeps it until its input closes.
 async fn race(name: &str) {
     let variable = |name| std::env::var(name).unwrap();
-    let store =
-        connect(variable("RACER_FOLDER").as_ref(), &token()).blob_store(&variable("RACER_URL")).unwrap();
+    let store = connect(variable("RACER_FOLDER").as_ref(), &token())
+        .blob_store(&variable("RACER_URL"), Handle::current())
+        .unwrap();
     let lease = store.with_lease_seconds(SHORTEST_LEASE).lock(&key("g", "s"), &holder(name)).await;
     if let Ok(lease) = &lease {
         lease.commit(name.as_bytes()).await.unwrap();
@@ -149,6 +155,21 @@ async fn of_two_racing_processes_one_wins_and_killing_it_loses_nothing() {
     let lease = store.lock(&stack, &holder("c")).await.unwrap();
     lease.append(b"recovered\n").await.unwrap();
     assert_eq!(contents(&store, &stack).await, (Some(winner.into()), "intent\nrecovered\n".into()));
+}
+
+#[test]
+fn a_lock_is_renewed_while_the_thread_that_took_it_is_busy() {
+    let (azurite, stack) = (Azurite::start(), key("g", "s"));
+    let background = tokio::runtime::Runtime::new().unwrap();
+    let run = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let connection = connect(azurite.folder(), &token());
+    let store = connection.blob_store(&azurite.url("state"), background.handle().clone()).unwrap();
+    let store = store.with_lease_seconds(SHORTEST_LEASE);
+    let _lease = run.block_on(store.lock(&stack, &holder("a"))).unwrap();
+    std::thread::sleep(Duration::from_secs(u64::from(SHORTEST_LEASE) + 1));
+    let visit =
+        background.block_on(async { azurite.store("state").lock(&stack, &holder("b")).await.map(drop) });
+    assert!(matches!(visit, Err(StoreError::Locked(_))), "{visit:?}");
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 pub mod folders;
 pub mod memory;
+mod runtimes;
 mod scope;
 mod stores;
 mod target;
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+pub use runtimes::block_on;
 pub use scope::{ScopeFlags, StackFlags};
 pub use stores::Stores;
 pub use target::Target;
@@ -89,15 +91,6 @@ pub struct Session {
     pub access: Access,
     /// `None` in the sandbox.
     azure: Option<Arc<Connection>>,
-}
-
-/// A Blob lease is renewed, and signals are heard, on the worker thread while this one plans or asks.
-pub fn block_on<T>(task: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-    runtime.block_on(async {
-        console::signals::listen()?;
-        task.await
-    })
 }
 
 impl ConnectionFlags {
@@ -215,8 +208,9 @@ impl ConnectionFlags {
             _ => place.clone(),
         };
         Ok(Some(Arc::new(match azure {
-            Some(azure) => azure.blob_store(&url)?,
-            None => Connection::open(Default::default(), Environment::current())?.blob_store(&url)?,
+            Some(azure) => azure.blob_store(&url, runtimes::background()?)?,
+            None => Connection::open(Default::default(), Environment::current())?
+                .blob_store(&url, runtimes::background()?)?,
         })))
     }
 }

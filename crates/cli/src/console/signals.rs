@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use futures::stream::{self, BoxStream, StreamExt};
+use tokio::runtime::Handle;
 
 use crate::report;
 
@@ -60,8 +61,8 @@ fn is_under_nohup() -> bool {
 }
 
 /// From now on a signal ends the process, also as a container's first, which no default action ends.
-/// It must be called inside the runtime.
-pub fn listen() -> io::Result<()> {
+pub fn listen(runtime: &Handle) -> io::Result<()> {
+    let _inside = runtime.enter();
     let mut signals = stream::select_all(listeners()?);
     tokio::spawn(async move {
         let mut was_told_to_stop = false;

@@ -6,6 +6,7 @@ mod risks;
 mod trial;
 
 use std::sync::Arc;
+use std::thread;
 
 use async_trait::async_trait;
 use base64::Engine as _;
@@ -102,11 +103,17 @@ impl Stage<'_> {
         self.states.iter().for_each(|(key, stored)| store.overwrite(key, stored.clone()));
         let arm = ArmClient::embedded(Arc::new(sandbox.clone()), &self.token);
         let engine = Engine { arm: Arc::new(arm), store: Arc::new(store) };
-        tokio::task::block_in_place(|| {
+        let project = self.project;
+        let apply = move || {
             let runtime =
                 tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()?;
-            let outcome = runtime.block_on(engine.apply_project(self.project, &Consenting));
+            let outcome = runtime.block_on(engine.apply_project(project, &Consenting));
             Ok(outcome.map_err(|error| error.diagnostic().note("this was in the copy, not in Azure"))?)
+        };
+        // No runtime can start on a thread that is running one.
+        thread::scope(|scope| {
+            let running = thread::Builder::new().stack_size(crate::STACK_BYTES).spawn_scoped(scope, apply)?;
+            running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
 }
