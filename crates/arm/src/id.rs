@@ -178,7 +178,11 @@ impl ResourceId {
     }
 
     pub fn is_type(&self, resource_type: &str) -> bool {
-        self.resource_type().eq_ignore_ascii_case(resource_type)
+        // Most types differ in their last word, which is found without reading the whole id.
+        let last_word = |text: &'_ str| text.bytes().rposition(|byte| byte == b'/').map_or(0, |at| at + 1);
+        let own = &self.collection()[last_word(self.collection())..];
+        (self.is_tenant() || own.eq_ignore_ascii_case(&resource_type[last_word(resource_type)..]))
+            && self.resource_type().eq_ignore_ascii_case(resource_type)
     }
 
     /// The last segment.

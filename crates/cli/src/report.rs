@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::io::Write;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
+use anstream::adapter::strip_str;
+use anstream::{AutoStream, ColorChoice};
 use indicatif::ProgressBar;
 use tendon_diagnostics::Diagnostic;
 
@@ -48,7 +50,16 @@ pub fn message(text: impl std::fmt::Display) {
 
 /// Writes one line. A closed stderr must not stop a run halfway.
 pub fn to_stderr(text: impl std::fmt::Display) {
-    let write = || _ = anstream::stderr().write_all(format!("{text}\n").as_bytes());
+    static IS_PLAIN: LazyLock<bool> =
+        LazyLock::new(|| AutoStream::choice(&std::io::stderr()) == ColorChoice::Never);
+    let line = format!("{text}\n");
+    let write = || {
+        // A stream that strips colours writes a line in pieces, which a pipeline's log may mix with other output.
+        _ = match *IS_PLAIN {
+            true => std::io::stderr().write_all(strip_str(&line).to_string().as_bytes()),
+            false => anstream::stderr().write_all(line.as_bytes()),
+        }
+    };
     match &*LIVE.lock().unwrap_or_else(PoisonError::into_inner) {
         Some(bar) => bar.suspend(write),
         None => write(),
