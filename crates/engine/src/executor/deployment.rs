@@ -1,12 +1,13 @@
 //! The step that writes a deployment stack: swaps whose second halves are left to Azure's engine.
 
 use tendon_arm::{Json, Known, ResourceId};
+use tendon_plan::reason::Aftermath;
 use tendon_plan::{Deployment, Operation, Prior, Problem, Reason, Record, StepKind, Submission, Swap, Write};
 use tendon_ports::{ArmError, Failure};
 use tokio::time::Instant;
 
 use super::prepare::{Call, Halt, declaration, prior, read_holder, vacating};
-use super::recovery::settle;
+use super::recovery::{Settled, settle};
 use super::step::{StepEnd, unjournalled, vacate};
 use super::undo::before_write;
 use super::{Deployed, debts};
@@ -42,17 +43,13 @@ pub(super) async fn deploy(round: &Round<'_>, write: &Write, deployment: &Deploy
     let began = Instant::now();
     let mut begun = Vec::new();
     let mut end = match make_room(sides, &rooms, &mut begun).await {
-        Err(problem) => failed(sides, *problem, begun, false).await,
+        Err(problem) => failed(sides, *problem, &rooms, begun, false).await,
         Ok(()) => match sides.context.arm.put(&write.id, &write.api_version, body).await {
             Ok(reply) => succeeded(round, &rooms, reply),
             Err(error) => {
-                failed(
-                    sides,
-                    refusal(sides, &write.id, &error, |answer| Reason::StackFailed { answer }),
-                    begun,
-                    true,
-                )
-                .await
+                let mut problem = refusal(sides, &write.id, &error, |answer| Reason::StackFailed { answer });
+                problem.aftermath.extend(failed_resources(sides, write, &error).await);
+                failed(sides, problem, &rooms, begun, true).await
             }
         },
     };
@@ -159,13 +156,35 @@ fn succeeded(round: &Round<'_>, rooms: &[Room], reply: Json) -> StepEnd {
     StepEnd { deployment: Some(Deployed::Succeeded(reply)), ..StepStatus::Done.into() }
 }
 
-async fn failed(sides: &Sides<'_>, problem: Problem, begun: Vec<Swap>, was_sent: bool) -> StepEnd {
-    let mut end = StepEnd { deployment: Some(Deployed::Failed), ..problem.into() };
-    if !begun.is_empty() {
-        end.left = settle(sides, begun, was_sent).await;
-        end.status = if end.left.is_empty() { StepStatus::Restored } else { StepStatus::Stuck };
+/// A deployment's error need not name the resources that it is about.
+async fn failed_resources(sides: &Sides<'_>, stack: &Write, error: &ArmError) -> Option<Aftermath> {
+    // A stack that was refused still lists the failures of its last deployment.
+    if error.failure != Failure::Failed {
+        return None;
     }
-    end
+    let body = sides.context.arm.get(&stack.id, &stack.api_version).await.ok()??;
+    let listed = body["properties"]["failedResources"].as_array()?;
+    let ids: Vec<ResourceId> = listed.iter().filter_map(|it| it["id"].as_str()?.parse().ok()).collect();
+    (!ids.is_empty()).then_some(Aftermath::FailedResources(ids))
+}
+
+async fn failed(
+    sides: &Sides<'_>,
+    mut problem: Problem,
+    rooms: &[Room],
+    begun: Vec<Swap>,
+    was_sent: bool,
+) -> StepEnd {
+    if begun.is_empty() {
+        return StepEnd { deployment: Some(Deployed::Failed), ..problem.into() };
+    }
+    let Settled { put_back, left } = settle(sides, begun, was_sent).await;
+    let calls = rooms.iter().flat_map(|room| &room.calls);
+    problem
+        .aftermath
+        .extend(calls.filter(|call| put_back.contains(call.id())).map(|call| call.put_back(sides)));
+    let status = if left.is_empty() { StepStatus::Restored } else { StepStatus::Stuck };
+    StepEnd { deployment: Some(Deployed::Failed), status, left, ..problem.into() }
 }
 
 /// `otherwise` makes the reason from Azure's answer, unless that doubts the stack's list of resources.

@@ -7,6 +7,7 @@
 mod baseline;
 mod carrier;
 mod conclusion;
+mod contents;
 mod debts;
 mod deployment;
 mod last_look;

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use tendon_arm::{Json, Known, Marked, ResourceId};
 use tendon_expand::{Answer, Desired, NodeKey, NodeKind};
-use tendon_plan::reason::Contents;
+use tendon_plan::reason::Aftermath;
 use tendon_plan::{
     Body, Hidden, Observation, OnFailure, Operation, Path, Prior, Problem, Reason, Removal, Step, StepKind,
     Verdict, Write, honours,
 };
 
+use super::contents::refuse_foreign_contents;
 use super::last_look::{check_dropped_children, look_again};
 use super::{carrier, debts};
 use crate::Error;
@@ -26,6 +27,12 @@ pub(super) enum Call {
 }
 
 impl Call {
+    /// What to tell the user once the undo of this call has brought its resource back.
+    pub fn put_back(&self, sides: &Sides<'_>) -> Aftermath {
+        let is_empty = matches!(self, Self::Delete(_)) && sides.context.rules(self.id()).holds_data();
+        Aftermath::PutBack { id: self.id().clone(), is_empty }
+    }
+
     pub fn prior(&self) -> &Prior {
         match self {
             Self::Put(outgoing) => &outgoing.prior,
@@ -282,26 +289,6 @@ pub(super) fn is_needless(round: &Round<'_>, outgoing: &Outgoing) -> bool {
         && !sides.context.rules(id).part_of_parent
         && !sides.observer.is_absent(id)
         && !sides.view(|input| verdicts.judge_existing(input, *node, desired, sent).writes())
-}
-
-pub(super) async fn refuse_foreign_contents(sides: &Sides<'_>, id: &ResourceId) -> Result<(), Box<Problem>> {
-    if sides.view(|input| input.may_delete_contents(id)) {
-        return Ok(());
-    }
-    let observer = &sides.observer;
-    let refusal = |contents| Problem::about(id, Reason::NeedsDeleteContents(contents));
-    for listing in sides.view(|input| input.contents_listings(id)) {
-        let listed = observer.list(&listing).await.unwrap_or_else(|error| Err(observer.unlisted(&error)));
-        let items = listed
-            .map_err(|why| refusal(Contents::Unlisted { path: listing.path, answer: why.to_string() }))?;
-        let mut foreign = sides.view(|input| input.foreign(id, &items));
-        // A list may still show what went with a parent that this run has deleted.
-        foreign.retain(|item| !item.ancestors().take_while(|it| it != id).any(|it| observer.is_absent(&it)));
-        if !foreign.is_empty() {
-            return Err(Box::new(refusal(Contents::Foreign(foreign.into_iter().cloned().collect()))));
-        }
-    }
-    Ok(())
 }
 
 async fn check_existence(round: &Round<'_>, key: &NodeKey) -> Result<(), Halt> {

@@ -3,6 +3,7 @@
 //! A single write needs nothing here: its record is marked `unfinished`, and the next plan reads the
 //! resource and writes or deletes it. A swap must end up with its old side or its new one.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use tendon_arm::ResourceId;
@@ -118,18 +119,29 @@ fn record_answer(sides: &Sides<'_>, Prior { id, goal, .. }: &Prior) {
 }
 
 /// Settles swaps whose writes were left to a deployment that failed, or was never sent.
-/// Gives what could not be undone.
-pub(super) async fn settle(sides: &Sides<'_>, swaps: Vec<Swap>, was_sent: bool) -> Vec<Problem> {
-    let mut left = Vec::new();
+pub(super) async fn settle(sides: &Sides<'_>, swaps: Vec<Swap>, was_sent: bool) -> Settled {
+    let mut settled = Settled::default();
     for swap in swaps.into_iter().rev() {
         let is_read = read_both_sides(sides, &swap).await.is_ok();
         if was_sent && is_read && has_new_side(sides, &swap) {
             sides.journal.end_swap(&swap);
         } else {
-            left.extend(put_back(sides, &reopened(sides, swap), Certainty::RoomMade).await);
+            let swap = reopened(sides, swap);
+            let left = put_back(sides, &swap, Certainty::RoomMade).await;
+            let is_back =
+                |it: &Prior| it.body.is_some() && left.iter().all(|left| left.id.as_ref() != Some(&it.id));
+            settled.put_back.extend(swap.holders.into_iter().filter(is_back).map(|it| it.id));
+            settled.left.extend(left);
         }
     }
-    left
+    settled
+}
+
+#[derive(Default)]
+pub(super) struct Settled {
+    pub put_back: HashSet<ResourceId>,
+    /// What failed undos left behind.
+    pub left: Vec<Problem>,
 }
 
 async fn read_both_sides(sides: &Sides<'_>, swap: &Swap) -> Result<(), ArmError> {

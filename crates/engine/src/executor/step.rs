@@ -354,8 +354,7 @@ impl Executor<'_> {
             if !was_there || left.iter().any(|problem| problem.id.as_ref() == Some(id)) {
                 continue;
             }
-            let is_empty = matches!(call, Call::Delete(_)) && self.sides.context.rules(id).holds_data();
-            back.push(Aftermath::PutBack { id: id.clone(), is_empty });
+            back.push(call.put_back(self.sides));
         }
         back
     }

@@ -3,7 +3,8 @@
 use tendon_arm::{DEPLOYMENTS, ResourceId};
 use tendon_plan::{Body, Lasting, Prior, Problem, Reason, Removal, Step, StepKind, Swap};
 
-use super::prepare::{Call, refuse_foreign_contents};
+use super::contents::refuse_foreign_contents;
+use super::prepare::Call;
 use super::requests;
 use super::revival::asking_to_recover;
 use crate::Event;

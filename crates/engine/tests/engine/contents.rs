@@ -6,7 +6,7 @@ use tendon_engine::Status;
 use tendon_sandbox::Fault;
 
 use crate::templates::*;
-use crate::world::{World, assert_order, id, printed};
+use crate::world::{World, assert_order, id, printed, said};
 
 const ZONE: &str = "Network/privateDnsZones/privatelink.vaultcore.azure.net";
 
@@ -80,6 +80,25 @@ fn a_guard_holds_at_any_depth_in_what_is_given_up() {
     assert_eq!(world.plan(&template([])).warnings, []);
     world.options.retain = vec!["rules/silver".into()];
     assert_eq!(world.apply(&template([])), ["DELETE p"]);
+}
+
+#[test]
+fn a_guard_holds_for_what_arrives_after_the_plan_in_what_is_given_up() {
+    let (outer, topic) = ("ServiceBus/namespaces/p", "ServiceBus/namespaces/p/topics/t");
+    let arrive = |protect: &str, retain: &str| {
+        let mut world = World::with(&parent(outer, json!({})));
+        world.seed(&id(topic), json!({}));
+        world.options.delete_contents = vec![id(outer)];
+        (world.options.protect, world.options.retain) = (vec![protect.into()], vec![retain.into()]);
+        let outcome =
+            world.apply_after_seeding(&template([]), &format!("{topic}/subscriptions/late"), json!({}));
+        (said(&outcome.problems), world.writes())
+    };
+    let (problems, writes) = arrive("late", "unrelated");
+    assert!(problems.contains("`subscriptions/late` is protected") && writes.is_empty(), "{problems}");
+    let (problems, writes) = arrive("unrelated", "late");
+    assert!(problems.contains("would take `subscriptions/late` along") && writes.is_empty(), "{problems}");
+    assert_eq!(arrive("unrelated", "another"), (said(&[]), vec!["DELETE p".to_owned()]));
 }
 
 #[test]

@@ -104,7 +104,9 @@ fn a_failed_deployment_puts_the_holder_back() {
     world.fail("PUT", &format!("*/{NEW}"));
     let outcome = world.submit(&template([grant(NEW, ALICE)]));
     assert_eq!((outcome.status, world.names("roleAssignments")), (Status::Failed, vec![OLD.to_owned()]));
-    assert!(worded(&outcome.problems[0]).message.contains("AuthorizationFailed"));
+    let told = worded(&outcome.problems[0]);
+    assert!(told.message.contains("AuthorizationFailed"));
+    assert_eq!(told.notes, [format!("the deployment failed at `{NEW}`"), format!("`{OLD}` was put back")]);
     world.heal();
     assert_done(world.submit(&template([grant(NEW, ALICE)])));
 }
@@ -116,6 +118,7 @@ fn a_swap_that_landed_stays_although_the_deployment_failed_elsewhere() {
     let outcome =
         world.submit(&template([grant(NEW, ALICE), with(identity("fails"), json!({"dependsOn": [NEW]}))]));
     assert_eq!((outcome.status, world.names("roleAssignments")), (Status::Failed, vec![NEW.to_owned()]));
+    assert_eq!(worded(&outcome.problems[0]).notes, ["the deployment failed at `fails`"]);
 }
 
 #[test]

@@ -85,10 +85,7 @@ impl Delete<'_> {
         let mut foreign =
             self.foreign_in(id, input.live(id), input.contents_listings(id), &mut contents, findings);
         // A guard holds at any depth. Without consent the plan is refused as it is, which saves the lists.
-        let options = input.options_of(id);
-        let is_guarded = !options.protect.is_empty() || !options.retain.is_empty();
-        let mut unsearched =
-            if is_guarded && input.may_delete_contents(id) { foreign.clone() } else { Vec::new() };
+        let mut unsearched = if input.searches_given_up(id) { foreign.clone() } else { Vec::new() };
         while let Some((outer, body)) = unsearched.pop() {
             let listings = input.listings_in(&outer, None, Some(&body));
             let mut deeper = self.foreign_in(&outer, Some(&body), listings, &mut contents, findings);
@@ -132,16 +129,9 @@ impl Delete<'_> {
         items
     }
 
-    /// Refuses the delete if a pattern guards `inner`, which an earlier run may have detached for that pattern.
     fn passes_guards(&self, inner: &ResourceId, findings: &mut Findings) -> bool {
-        let options = self.inventory.input.options_of(inner);
-        if options.protects(inner) {
-            findings.refuse(inner, Reason::ProtectedContents { outer: self.id.clone(), is_foreign: true });
-        } else if options.retains(inner) {
-            findings.refuse(self.id, Reason::HoldsRetained { inner: inner.clone() });
-        } else {
-            return true;
-        }
+        let Some((subject, reason)) = self.inventory.input.guard_against(self.id, inner) else { return true };
+        findings.refuse(&subject, reason);
         false
     }
 

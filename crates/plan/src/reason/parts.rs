@@ -158,6 +158,8 @@ pub enum Aftermath {
         is_empty: bool,
     },
     LockPutBack(ResourceId),
+    /// A deployment stack lists these among its failed resources.
+    FailedResources(Vec<ResourceId>),
     /// The refused write carried undeclared values at these paths.
     Carried(Vec<String>),
     /// The request may have taken effect.
