@@ -2,7 +2,8 @@
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Duration;
 
 use futures::stream::{self, BoxStream, StreamExt};
 use tokio::runtime::Handle;
@@ -11,6 +12,8 @@ use crate::report;
 
 /// Set once a run that may write is under way. Until then there is nothing to finish.
 static INTERRUPT: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+
+const STOPPING: &str = "\nStopping once the steps under way have ended. Interrupt again to stop at once.";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Signal {
@@ -72,9 +75,7 @@ pub fn listen(runtime: &Handle) -> io::Result<()> {
                 exit("\nStopped at once. Each write was journalled, so the next apply recovers.");
             }
             interrupt.store(true, Ordering::Relaxed);
-            report::message(
-                "\nStopping once the steps under way have ended. Interrupt again to stop at once.",
-            );
+            say(|| report::message(STOPPING));
         }
     });
     Ok(())
@@ -85,8 +86,23 @@ pub(super) fn defer_to(interrupt: Arc<AtomicBool>) {
     INTERRUPT.get_or_init(|| interrupt);
 }
 
-fn exit(message: &str) -> ! {
-    report::set_live(None);
-    report::message(message);
+/// A stderr that nobody reads would block, so the message is waited for only briefly.
+fn say(write: impl FnOnce() + Send + 'static) {
+    const PATIENCE: Duration = Duration::from_millis(500);
+    let (done, is_done) = mpsc::channel();
+    let writer = std::thread::Builder::new().spawn(move || {
+        write();
+        _ = done.send(());
+    });
+    if writer.is_ok() {
+        _ = is_done.recv_timeout(PATIENCE);
+    }
+}
+
+fn exit(message: &'static str) -> ! {
+    say(move || {
+        report::set_live(None);
+        report::message(message);
+    });
     std::process::exit(1)
 }

@@ -81,3 +81,31 @@ fn the_second_interrupt_exits_and_the_next_run_recovers() {
     assert_eq!(project.live(ROLES).len(), 1);
     project.ok("plan after.json --stack s --sandbox --exit-code");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_stderr_that_nobody_reads_does_not_keep_a_run_from_being_stopped() {
+    let project = Project::new();
+    let many = "resource all 'Microsoft.ManagedIdentity/userAssignedIdentities@2023-01-31' = [for i in range(0, 400): {
+        name: 'id${i}'
+        location: 'westeurope'
+    }]";
+    project.write("main.bicep", many);
+    // Its trace is several times what a pipe holds, so it cannot end.
+    let mut apply = project.spawn("apply main.bicep --stack s -g rg --sandbox -y --debug");
+    let mut requests = 0;
+    loop {
+        std::thread::sleep(Duration::from_millis(500));
+        let before = std::mem::replace(&mut requests, project.ok("sandbox log").lines().count());
+        if before == requests && requests > 100 {
+            break;
+        }
+    }
+    ["INT", "TERM"].iter().for_each(|name| signal(&apply, name));
+    let ended = (0..600).find_map(|_| {
+        std::thread::sleep(Duration::from_millis(100));
+        apply.try_wait().unwrap()
+    });
+    _ = apply.kill().and_then(|()| apply.wait());
+    assert_eq!(ended.and_then(|status| status.code()), Some(1));
+}
