@@ -62,6 +62,15 @@ fn a_saved_plan_keeps_its_consents_and_takes_more() {
 }
 
 #[test]
+fn a_deployment_stacks_saved_plan_is_not_made_stale_by_its_own_patterns() {
+    let project = Project::new();
+    project.write("main.bicep", MAIN).write("tendon.toml", "protect = ['vaults']\nretain = ['workspaces']");
+    project.ok("apply main.bicep --stack s -g rg --sandbox --driver stack --yes");
+    project.ok("plan main.bicep --stack s -g rg --sandbox --out plan.json");
+    project.ok("apply plan.json --sandbox --yes");
+}
+
+#[test]
 fn the_configuration_gives_standing_consents_and_describes_types() {
     let configuration = format!("[[type]]\nnames = ['{ACCOUNTS}']\ndata = false");
     for config in ["delete-data = ['inv*']", &configuration] {

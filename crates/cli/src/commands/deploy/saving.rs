@@ -120,8 +120,10 @@ pub(super) fn restore(
         let (options, config) = (&mut own.options, &session.config);
         options.has_first_fingerprint = run.version == 1;
         // What has been marked since the plan was made is safe from it too.
-        options.protect.extend(config.protect.iter().cloned());
-        options.retain.extend(config.retain.iter().cloned());
+        for (saved, now) in [(&mut options.protect, &config.protect), (&mut options.retain, &config.retain)] {
+            let new: Vec<_> = now.iter().filter(|pattern| !saved.contains(pattern)).cloned().collect();
+            saved.extend(new);
+        }
         // These change nothing of what the plan does, so they may still be given.
         options.delete_data.extend(flags.consent.delete_data.iter().chain(&config.delete_data).cloned());
         options.max_deletes = writes.max_deletes.or(options.max_deletes).or(config.max_deletes);
