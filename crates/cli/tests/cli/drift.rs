@@ -143,6 +143,20 @@ fn another_stacks_resources_are_no_drift() {
     project.ok(&format!("drift {STACK} --exit-code"));
 }
 
+#[test]
+fn what_azure_makes_for_another_stacks_resource_is_no_drift() {
+    let (project, sandbox) = applied(SHOP, "");
+    let other =
+        "resource t 'Microsoft.Network/routeTables@2023-09-01' = { name: 't', location: 'westeurope' }";
+    project.write("other.bicep", other).ok("apply other.bicep --stack other -g rg --sandbox -y");
+    let made = format!("{GROUP}/providers/Microsoft.Network/networkInterfaces/made").parse().unwrap();
+    for (manager, code) in [("t", 0), ("nobodys", 3)] {
+        let manager = format!("{GROUP}/providers/Microsoft.Network/routeTables/{manager}");
+        sandbox.seed(&made, json!({"location": "westeurope", "managedBy": manager})).unwrap();
+        assert_eq!(project.run(&format!("drift {STACK} --exit-code")).code, code);
+    }
+}
+
 /// What became of each path.
 fn patch(project: &Project, sources: &str) -> Vec<(String, String)> {
     let mut command = project.command(&format!("drift {sources} {STACK} --patch -o json"));

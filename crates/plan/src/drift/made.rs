@@ -41,8 +41,9 @@ impl Input<'_> {
             let is_bookkeeping =
                 id.resource_type().to_lowercase().starts_with("microsoft.resources/deployments")
                     || id.is_type("Microsoft.Resources/deploymentStacks");
+            let manager = body["managedBy"].as_str().and_then(|it| ResourceId::parse(it).ok());
             if !is_bookkeeping
-                && !self.outsiders.owners.contains_key(id)
+                && !manager.iter().chain([id]).any(|it| self.outsiders.owners.contains_key(it))
                 && let Some(outer) = self.own_around(id)
             {
                 by_outer.entry(outer).or_default().push((id.clone(), Arc::clone(body)));
