@@ -7,7 +7,7 @@ use tendon_arm::{GROUPS, Json, ResourceId};
 
 use crate::body::{Body, Tree};
 use crate::rules::{Maker, collections};
-use crate::{Input, Listing, Observation, Reason, Removal};
+use crate::{Input, Listing, Observation, Removal};
 
 const RESOURCES_VERSION: &str = "2021-04-01";
 
@@ -15,24 +15,6 @@ impl Input<'_> {
     /// Whether the user has given up whatever lies in `id`.
     pub fn may_delete_contents(&self, id: &ResourceId) -> bool {
         self.options.delete_contents.iter().any(|it| it == id || id.is_within(it))
-    }
-
-    /// Whether a pattern may guard something in `id`, at any depth, although the user has given it up.
-    pub fn searches_given_up(&self, id: &ResourceId) -> bool {
-        let options = self.options_of(id);
-        self.may_delete_contents(id) && !(options.protect.is_empty() && options.retain.is_empty())
-    }
-
-    /// The refusal and its subject, if a pattern guards `inner`. An earlier run may have detached it for that pattern.
-    pub fn guard_against(&self, outer: &ResourceId, inner: &ResourceId) -> Option<(ResourceId, Reason)> {
-        let options = self.options_of(inner);
-        if options.protects(inner) {
-            return Some((
-                inner.clone(),
-                Reason::ProtectedContents { outer: outer.clone(), is_foreign: true },
-            ));
-        }
-        options.retains(inner).then(|| (outer.clone(), Reason::HoldsRetained { inner: inner.clone() }))
     }
 
     /// The list calls that show what lies in `id`.
@@ -46,7 +28,7 @@ impl Input<'_> {
     }
 
     /// The same for a resource of any owner. Its body says which collections its kind has.
-    pub fn listings_in(
+    pub(crate) fn listings_in(
         &self,
         id: &ResourceId,
         api_version: Option<&str>,
@@ -103,6 +85,19 @@ impl Input<'_> {
                 || rules.made_by.iter().any(|maker| self.has_made(maker, outer, body)))
         };
         items.iter().filter(is_foreign).map(|(id, _)| id).collect()
+    }
+
+    /// The same with their bodies. A list may still show what went with a parent that this run has deleted.
+    pub fn foreign_items(
+        &self,
+        outer: &ResourceId,
+        items: &[(ResourceId, Arc<Json>)],
+    ) -> Vec<(ResourceId, Arc<Json>)> {
+        let foreign: HashSet<&ResourceId> = self.foreign(outer, items).into_iter().collect();
+        let is_gone = |id: &ResourceId| {
+            id.ancestors().take_while(|it| it != outer).any(|it| self.observed.is_absent(&it))
+        };
+        items.iter().filter(|(id, _)| foreign.contains(id) && !is_gone(id)).cloned().collect()
     }
 
     /// What lies in a recorded resource is looked for when that is deleted, unless it has no delete.

@@ -221,12 +221,7 @@ impl Input<'_> {
     }
 
     /// The children that Azure's engine removes when it sends `body` as it is.
-    pub(crate) fn lost_in_deployment(
-        &self,
-        id: &ResourceId,
-        api_version: &str,
-        body: &Body,
-    ) -> Vec<ResourceId> {
+    pub fn lost_in_deployment(&self, id: &ResourceId, api_version: &str, body: &Body) -> Vec<ResourceId> {
         let Some(live) = self.live(id) else { return Vec::new() };
         let mut lost = Vec::new();
         for inline in self.rules(id).inline.iter().filter(|inline| is_set_by(inline, api_version, body)) {

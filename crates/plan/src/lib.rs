@@ -21,6 +21,7 @@ mod findings;
 mod fingerprint;
 mod foreign;
 mod frozen;
+mod guards;
 mod impact;
 mod inline;
 mod input;
@@ -65,6 +66,7 @@ pub use drift::{
 };
 pub use driver::{DeploymentStack, Driver, StackStatus};
 pub use edges::Edges;
+pub use guards::GuardSearch;
 pub use impact::{Directory, Impact, ImpactKind, Part, fold_impact};
 pub use input::{Input, within};
 pub use journal::{Record, replay};

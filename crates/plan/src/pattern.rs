@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tendon_arm::ResourceId;
+use tendon_catalogue::ResourceType;
 use wildmatch::WildMatchPattern;
 
 /// Only `*` is special.
@@ -29,12 +30,37 @@ impl Pattern {
             || self.matcher.matches(&format!("{resource_type}/{}", id.name()))
     }
 
+    /// Whether it could match something in the collection at `path`, at any depth. One word may be any name.
+    pub(crate) fn may_match_in(&self, path: &str) -> bool {
+        let (text, path) = (self.text.to_lowercase(), path.to_lowercase());
+        let Ok(item) = ResourceId::parse(&format!("{path}/name")) else { return true };
+        if !text.contains('/') || text.contains(['*', '…']) {
+            return true;
+        }
+        if let Ok(id) = ResourceId::parse(&text) {
+            return id.key().starts_with(&format!("{path}/"));
+        }
+        let item_type = item.resource_type().to_lowercase();
+        match text.split_once('/') {
+            Some((word, _)) if !word.contains('.') => has_type_ending_in(&item_type, word),
+            _ => format!("{text}/").starts_with(&format!("{item_type}/")),
+        }
+    }
+
     /// Whether it matches every resource of the type.
     pub fn matches_type(&self, resource_type: &str) -> bool {
         let namespace = resource_type.split('/').next().unwrap_or_default();
         let last = resource_type.rsplit('/').next().unwrap_or_default();
         [resource_type, namespace, last].iter().any(|text| self.matcher.matches(text))
     }
+}
+
+/// Whether the type, or one below it, has `word` as its last segment. An unknown type may have any.
+fn has_type_ending_in(resource_type: &str, word: &str) -> bool {
+    fn search(known: ResourceType, word: &str) -> bool {
+        known.last_segment().eq_ignore_ascii_case(word) || known.children().any(|child| search(child, word))
+    }
+    tendon_catalogue::find(resource_type).is_none_or(|known| search(known, word))
 }
 
 /// A resource as a plan prints it: `subnets/frontend`.
@@ -96,6 +122,15 @@ mod tests {
         ];
         for text in spellings {
             assert!(matches(text), "{text}");
+        }
+        for text in spellings {
+            assert!(Pattern::from(text).may_match_in(ORDERS.trim_end_matches("/orders")), "{text}");
+        }
+        for text in [ORDERS, "Microsoft.Sql/servers/databases", "databases/orders"] {
+            assert!(
+                !Pattern::from(text).may_match_in(&ORDERS.replace("databases/orders", "firewallRules")),
+                "{text}"
+            );
         }
         for text in ["", "order", "order?", "sql", "g", "servers", "Microsoft.Sql/servers", "Microsoft"] {
             assert!(!matches(text), "{text}");

@@ -1,23 +1,26 @@
 //! The last look into a group or parent before its delete, since others may have added to it after the plan.
 
-use std::collections::HashSet;
-use std::sync::Arc;
-
-use tendon_arm::{Json, ResourceId};
+use futures::{StreamExt, stream};
+use tendon_arm::ResourceId;
 use tendon_plan::reason::Contents;
-use tendon_plan::{Listing, Problem, Reason, Unlisted};
+use tendon_plan::{GuardSearch, Listed, Listing, Problem, Reason};
 
 use crate::sides::Sides;
 
 pub(super) async fn refuse_foreign_contents(sides: &Sides<'_>, id: &ResourceId) -> Result<(), Box<Problem>> {
-    if sides.view(|input| input.may_delete_contents(id)) {
-        return refuse_guarded_contents(sides, id).await;
+    if !sides.view(|input| input.may_delete_contents(id)) {
+        refuse_newcomers(sides, id).await?;
     }
+    refuse_guarded(sides, id).await
+}
+
+async fn refuse_newcomers(sides: &Sides<'_>, id: &ResourceId) -> Result<(), Box<Problem>> {
     let refusal = |contents| Problem::about(id, Reason::NeedsDeleteContents(contents));
     for listing in sides.view(|input| input.contents_listings(id)) {
-        let foreign = foreign_in(sides, id, &listing)
+        let items = list(sides, &listing)
             .await
             .map_err(|why| refusal(Contents::Unlisted { path: listing.path, answer: why.to_string() }))?;
+        let foreign = sides.view(|input| input.foreign_items(id, &items));
         if !foreign.is_empty() {
             return Err(Box::new(refusal(Contents::Foreign(
                 foreign.into_iter().map(|(id, _)| id).collect(),
@@ -27,41 +30,21 @@ pub(super) async fn refuse_foreign_contents(sides: &Sides<'_>, id: &ResourceId) 
     Ok(())
 }
 
-/// The consent covers newcomers too, but none that `protect` or `retain` matches.
-async fn refuse_guarded_contents(sides: &Sides<'_>, id: &ResourceId) -> Result<(), Box<Problem>> {
-    if !sides.view(|input| input.searches_given_up(id)) {
-        return Ok(());
-    }
-    let mut unsearched = vec![(id.clone(), sides.view(|input| input.contents_listings(id)))];
-    while let Some((outer, listings)) = unsearched.pop() {
-        for listing in listings {
-            // As in the plan, the consent also covers a list that is not served.
-            for (inner, body) in foreign_in(sides, &outer, &listing).await.unwrap_or_default() {
-                if let Some((subject, reason)) = sides.view(|input| input.guard_against(id, &inner)) {
-                    return Err(Box::new(Problem::about(&subject, reason)));
-                }
-                if inner.is_within(&outer) {
-                    let listings = sides.view(|input| input.listings_in(&inner, None, Some(&body)));
-                    unsearched.push((inner, listings));
-                }
-            }
+/// A consent covers newcomers too, but none that `protect` or `retain` matches.
+async fn refuse_guarded(sides: &Sides<'_>, id: &ResourceId) -> Result<(), Box<Problem>> {
+    let mut search = sides.view(|input| GuardSearch::new(input, id));
+    while let next = search.next_collections()
+        && !next.is_empty()
+    {
+        let lists = stream::iter(next).map(|it| async move { (list(sides, &it.listing).await, it) });
+        let mut lists = lists.buffered(sides.context.settings.parallelism);
+        while let Some((listed, collection)) = lists.next().await {
+            sides.view(|input| search.take_in(input, collection, listed.as_deref()));
         }
     }
-    Ok(())
+    search.refusals.into_iter().next().map_or(Ok(()), |refusal| Err(Box::new(refusal)))
 }
 
-async fn foreign_in(
-    sides: &Sides<'_>,
-    outer: &ResourceId,
-    listing: &Listing,
-) -> Result<Vec<(ResourceId, Arc<Json>)>, Unlisted> {
-    let observer = &sides.observer;
-    let mut items = observer.list(listing).await.unwrap_or_else(|error| Err(observer.unlisted(&error)))?;
-    let foreign: HashSet<_> = sides.view(|input| input.foreign(outer, &items)).into_iter().cloned().collect();
-    items.retain(|(id, _)| {
-        // A list may still show what went with a parent that this run has deleted.
-        let is_gone = id.ancestors().take_while(|it| it != outer).any(|it| observer.is_absent(&it));
-        !is_gone && foreign.contains(id)
-    });
-    Ok(items)
+async fn list(sides: &Sides<'_>, listing: &Listing) -> Listed {
+    sides.observer.list(listing).await.unwrap_or_else(|error| Err(sides.observer.unlisted(&error)))
 }

@@ -6,6 +6,7 @@ use tendon_plan::{Deployment, Operation, Prior, Problem, Reason, Record, StepKin
 use tendon_ports::{ArmError, Failure};
 use tokio::time::Instant;
 
+use super::last_look::look_before_deploying;
 use super::prepare::{Call, Halt, declaration, prior, read_holder, vacating};
 use super::recovery::{Settled, settle};
 use super::step::{StepEnd, unjournalled, vacate};
@@ -31,6 +32,9 @@ pub(super) async fn deploy(round: &Round<'_>, write: &Write, deployment: &Deploy
         && let Err(problem) = validate(sides, write, body).await
     {
         return StepEnd { deployment: Some(Deployed::Failed), ..StepEnd::from(*problem) };
+    }
+    if let Err(halt) = look_before_deploying(round).await {
+        return StepEnd { deployment: Some(Deployed::Failed), ..halt.into() };
     }
     let mut rooms = Vec::new();
     for operations in &deployment.swaps {
@@ -164,8 +168,11 @@ async fn failed_resources(sides: &Sides<'_>, stack: &Write, error: &ArmError) ->
     }
     let body = sides.context.arm.get(&stack.id, &stack.api_version).await.ok()??;
     let listed = body["properties"]["failedResources"].as_array()?;
-    let ids: Vec<ResourceId> = listed.iter().filter_map(|it| it["id"].as_str()?.parse().ok()).collect();
-    (!ids.is_empty()).then_some(Aftermath::FailedResources(ids))
+    let with_code = |item: &Json| {
+        let code = sides.context.secrets().scrub(item["error"]["code"].as_str().unwrap_or("no code"));
+        Some((item["id"].as_str()?.parse().ok()?, code))
+    };
+    Some(Aftermath::FailedResources(listed.iter().filter_map(with_code).collect()))
 }
 
 async fn failed(

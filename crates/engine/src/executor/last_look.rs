@@ -1,12 +1,14 @@
-//! The last look before an update: a write removes only what its plan showed.
+//! The last look before an update or a deployment: a write removes only what its plan showed.
 
 use std::collections::HashSet;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use tendon_arm::{Json, Marked, ResourceId};
-use tendon_expand::Desired;
+use tendon_expand::{Desired, NodeKind};
 use tendon_plan::{Body, Change, Observation, Problem, Reason};
 
 use super::prepare::{Halt, halt};
+use crate::sides::Sides;
 use crate::survey::Round;
 
 /// Reads a resource again before its update, unless the plan's read is as good. What has come since is then
@@ -50,6 +52,63 @@ pub(super) async fn look_again(round: &Round<'_>, desired: &Desired, sent: &Body
     check_dropped_children(round, id, &desired.body, sent)?;
     Err(Problem::about(id, Reason::NewValues { paths: unseen.into_iter().map(|(path, _)| path).collect() })
         .into())
+}
+
+/// The same for all that a deployment writes over. Azure's engine carries nothing, so any new value stops it.
+pub(super) async fn look_before_deploying(round: &Round<'_>) -> Result<(), Halt> {
+    let (sides, observer) = (&*round.sides, &round.sides.observer);
+    let mut declared = Vec::new();
+    for node in &round.graph.nodes {
+        match &node.kind {
+            NodeKind::Resource(desired) => {
+                let written = desired
+                    .with_inner()
+                    .filter(|it| !it.options.only_if_not_exists && it.options.submitted.is_none());
+                declared.extend(written.map(|it| (&it.id, Some(it))));
+            }
+            NodeKind::Deferred(deferred) => declared.extend(deferred.id.iter().map(|id| (id, None))),
+            _ => {}
+        }
+    }
+    declared.retain(|(id, _)| !observer.is_fresh() || sides.view(|input| input.is_shared(id)));
+    let looks = stream::iter(declared).map(|(id, desired)| look_for_losses(sides, id, desired));
+    looks.buffered(sides.context.settings.parallelism).try_collect().await
+}
+
+/// Without `desired`, the resource is deferred, and taken to be written as it was last time.
+async fn look_for_losses(sides: &Sides<'_>, id: &ResourceId, desired: Option<&Desired>) -> Result<(), Halt> {
+    let observer = &sides.observer;
+    let seen = observer.observed().resources.get(id).cloned();
+    let Some(ref seen @ Observation::Present { ref api_version, .. }) = seen else { return Ok(()) };
+    let now = match observer.read(id, Some(api_version)).await.map_err(|error| halt(sides, error))? {
+        now @ Observation::Present { .. } if now != *seen => now,
+        Observation::Unreadable(answer) => {
+            return Err(Problem::about(id, Reason::UnreadBeforeWrite { answer }).into());
+        }
+        _ => return Ok(()),
+    };
+    let sealed = desired.map(|it| sides.context.secrets().seal(&it.body));
+    let Some(body) = sealed.or_else(|| sides.journal.record_of(id)?.sent) else { return Ok(()) };
+    let version = desired.map_or(api_version, |it| &it.api_version);
+    let losses = || {
+        sides.view(|input| {
+            let paths: Vec<String> = input.losses(id, &body).into_iter().map(|it| it.diff.path).collect();
+            (input.lost_in_deployment(id, version, &body), paths)
+        })
+    };
+    let (shown_children, shown_paths) = losses();
+    observer.note(id, now);
+    let (children, mut paths) = losses();
+    // The swaps and the records of this round rest on what its plan saw.
+    observer.note(id, seen.clone());
+    if let Some(child) =
+        children.into_iter().find(|it| !shown_children.contains(it) && !sides.journal.owns(it))
+    {
+        return Err(Problem::about(id, Reason::NewChild { child }).into());
+    }
+    // By place alone: a value that Azure keeps moving would otherwise stop every deployment.
+    paths.retain(|path| !shown_paths.contains(path));
+    if paths.is_empty() { Ok(()) } else { Err(Problem::about(id, Reason::NewValues { paths }).into()) }
 }
 
 /// A parent's write removes only the children that the plan showed it to remove.

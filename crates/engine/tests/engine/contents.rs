@@ -102,6 +102,35 @@ fn a_guard_holds_for_what_arrives_after_the_plan_in_what_is_given_up() {
 }
 
 #[test]
+fn a_guard_holds_in_the_collections_that_are_otherwise_passed_over() {
+    let mut world = World::with(&parent("Sql/servers/p", json!({})));
+    world.seed(&id("Sql/servers/p/firewallRules/office"), json!({}));
+    for pattern in ["off*", "firewallRules/office", "Microsoft.Sql/servers/firewallRules"] {
+        world.options.retain = vec![pattern.into()];
+        assert!(
+            world.refusal(&template([])).contains("would take `firewallRules/office` along"),
+            "{pattern}"
+        );
+    }
+    world.options.retain = vec!["firewallRules/home".into()];
+    assert_eq!(world.apply(&template([])), ["DELETE p"]);
+}
+
+#[test]
+fn a_list_that_is_withheld_is_not_given_up_if_a_pattern_could_match_in_it() {
+    let outer = "ServiceBus/namespaces/p";
+    let mut world = World::with(&parent(outer, json!({})));
+    world.options.delete_contents = vec![id(outer)];
+    world.fail("GET", "*/p/queues");
+    for pattern in ["keep*", "queues/keep"] {
+        world.options.protect = vec![pattern.into()];
+        assert!(world.refusal(&template([])).contains("may hold something that is protected"), "{pattern}");
+    }
+    world.options.protect = vec!["topics/keep".into()];
+    assert_eq!(world.try_apply(&template([])).status, Status::Done);
+}
+
+#[test]
 fn only_the_lists_of_an_accounts_own_api_are_asked_for() {
     let world = World::with(&parent("DocumentDB/databaseAccounts/p", json!({"kind": "MongoDB"})));
     world.inject(Fault::refuse("GET", "*/sqlDatabases", 405, "MethodNotAllowed"));

@@ -106,7 +106,13 @@ fn a_failed_deployment_puts_the_holder_back() {
     assert_eq!((outcome.status, world.names("roleAssignments")), (Status::Failed, vec![OLD.to_owned()]));
     let told = worded(&outcome.problems[0]);
     assert!(told.message.contains("AuthorizationFailed"));
-    assert_eq!(told.notes, [format!("the deployment failed at `{NEW}`"), format!("`{OLD}` was put back")]);
+    assert_eq!(
+        told.notes,
+        [
+            format!("`{NEW}` (Microsoft.Authorization/roleAssignments) failed with AuthorizationFailed"),
+            format!("`{OLD}` was put back")
+        ]
+    );
     world.heal();
     assert_done(world.submit(&template([grant(NEW, ALICE)])));
 }
@@ -118,7 +124,47 @@ fn a_swap_that_landed_stays_although_the_deployment_failed_elsewhere() {
     let outcome =
         world.submit(&template([grant(NEW, ALICE), with(identity("fails"), json!({"dependsOn": [NEW]}))]));
     assert_eq!((outcome.status, world.names("roleAssignments")), (Status::Failed, vec![NEW.to_owned()]));
-    assert_eq!(worded(&outcome.problems[0]).notes, ["the deployment failed at `fails`"]);
+    assert_eq!(
+        worded(&outcome.problems[0]).notes,
+        ["`fails` (Microsoft.ManagedIdentity/userAssignedIdentities) failed with AuthorizationFailed"]
+    );
+}
+
+/// Changes Azure while the plan waits for its approval.
+struct Meddler<F>(F);
+
+#[async_trait::async_trait(?Send)]
+impl<F: Fn()> tendon_engine::Operator for Meddler<F> {
+    async fn approve(&self, _: tendon_engine::Approval<'_>) -> bool {
+        (self.0)();
+        tokio::time::sleep(std::time::Duration::from_secs(60)).await;
+        true
+    }
+
+    fn notify(&self, _: tendon_engine::Event<'_>) {}
+}
+
+#[test]
+fn a_deployment_drops_no_child_or_value_that_came_after_its_plan() {
+    let all = |team: &str| {
+        let net =
+            network(json!({"subnets": [{"name": "a", "properties": {"addressPrefix": "10.0.1.0/24"}}]}));
+        template([net, storage("data"), with(identity("id"), json!({"tags": {"team": team}}))])
+    };
+    let refusal = |meddle: &dyn Fn(&World)| {
+        let world = World::with_stack(&all("a"));
+        let job = world.auto(&all("b"), StackSettings::default());
+        let outcome = world.run(job, &Meddler(|| meddle(&world))).unwrap();
+        assert_eq!((outcome.status, world.own_writes()), (Status::Failed, Vec::new()));
+        worded(&outcome.problems[0]).message
+    };
+    let (late, prefix) =
+        (id("Network/virtualNetworks/net/subnets/late"), json!({"addressPrefix": "10.0.9.0/24"}));
+    let said = refusal(&|world| world.sandbox.seed(&late, json!({"properties": prefix})).unwrap());
+    assert!(said.contains("would remove `late`"), "{said}");
+    let rules = json!({"properties": {"allowedCopyScope": "AAD"}});
+    let said = refusal(&|world| world.sandbox.edit(&id("Storage/storageAccounts/data"), &rules).unwrap());
+    assert!(said.contains("allowedCopyScope"), "{said}");
 }
 
 #[test]

@@ -1,11 +1,8 @@
 //! Makes sure that a delete takes nothing with it that the stack may not delete, and notes what it does take.
 
-use std::collections::HashSet;
-use std::sync::Arc;
+use tendon_arm::ResourceId;
 
-use tendon_arm::{Json, ResourceId};
-
-use crate::Listing;
+use crate::GuardSearch;
 use crate::fate::{Fate, Fates};
 use crate::findings::Findings;
 use crate::inventory::{Declared, Held, Inventory};
@@ -45,6 +42,7 @@ impl Delete<'_> {
         }
         self.check_known_contents(findings);
         self.check_foreign_contents(findings);
+        self.check_guarded_contents(findings);
         self.check_taken(findings);
         let rules = input.rules(id);
         if let Some(effect) = &rules.on_delete {
@@ -81,20 +79,29 @@ impl Delete<'_> {
     /// Other people's resources refuse the plan. With consent, they are named as going too.
     fn check_foreign_contents(&self, findings: &mut Findings) {
         let (input, id) = (self.inventory.input, self.id);
+        let mut items = input.live(id).map(|body| input.shown_children(id, body)).unwrap_or_default();
         let mut contents = Vec::new();
-        let mut foreign =
-            self.foreign_in(id, input.live(id), input.contents_listings(id), &mut contents, findings);
-        // A guard holds at any depth. Without consent the plan is refused as it is, which saves the lists.
-        let mut unsearched = if input.searches_given_up(id) { foreign.clone() } else { Vec::new() };
-        while let Some((outer, body)) = unsearched.pop() {
-            let listings = input.listings_in(&outer, None, Some(&body));
-            let mut deeper = self.foreign_in(&outer, Some(&body), listings, &mut contents, findings);
-            deeper.retain(|(inner, _)| inner.is_within(&outer) && self.passes_guards(inner, findings));
-            unsearched.extend(deeper);
+        for listing in input.contents_listings(id) {
+            let path = listing.path.clone();
+            match findings.list(input.observed, listing) {
+                Ok(listed) => items.extend_from_slice(listed),
+                Err(answer) => contents.push(Contents::Unlisted { path, answer: answer.to_string() }),
+            }
         }
-        foreign.retain(|(inner, _)| self.passes_guards(inner, findings));
+        let mut foreign = Vec::new();
+        // No consent gives up what another stack owns, and that has been refused.
+        for inner in input
+            .foreign(id, &items)
+            .into_iter()
+            .filter(|it| self.inventory.get(it).owner.other_stack().is_none())
+        {
+            match input.guard_against(id, inner) {
+                Some(refusal) => findings.add_refusal(refusal),
+                None => foreign.push(inner.clone()),
+            }
+        }
         if !foreign.is_empty() {
-            contents.push(Contents::Foreign(foreign.into_iter().map(|(inner, _)| inner).collect()));
+            contents.push(Contents::Foreign(foreign));
         }
         for contents in contents {
             if input.may_delete_contents(id) {
@@ -105,34 +112,18 @@ impl Delete<'_> {
         }
     }
 
-    /// What lies directly in `outer` and is no stack's. A list that is not served goes into `unlisted`.
-    fn foreign_in(
-        &self,
-        outer: &ResourceId,
-        body: Option<&Json>,
-        listings: Vec<Listing>,
-        unlisted: &mut Vec<Contents>,
-        findings: &mut Findings,
-    ) -> Vec<(ResourceId, Arc<Json>)> {
+    fn check_guarded_contents(&self, findings: &mut Findings) {
         let input = self.inventory.input;
-        let mut items = body.map(|body| input.shown_children(outer, body)).unwrap_or_default();
-        for listing in listings {
-            let path = listing.path.clone();
-            match findings.list(input.observed, listing) {
-                Ok(listed) => items.extend_from_slice(listed),
-                Err(answer) => unlisted.push(Contents::Unlisted { path, answer: answer.to_string() }),
+        let mut search = GuardSearch::new(input, self.id);
+        while let next = search.next_collections()
+            && !next.is_empty()
+        {
+            for collection in next {
+                let listed = findings.list(input.observed, collection.listing.clone());
+                search.take_in(input, collection, listed);
             }
         }
-        let foreign: HashSet<ResourceId> = input.foreign(outer, &items).into_iter().cloned().collect();
-        // No consent gives up what another stack owns, and that has been refused.
-        items.retain(|(id, _)| foreign.contains(id) && self.inventory.get(id).owner.other_stack().is_none());
-        items
-    }
-
-    fn passes_guards(&self, inner: &ResourceId, findings: &mut Findings) -> bool {
-        let Some((subject, reason)) = self.inventory.input.guard_against(self.id, inner) else { return true };
-        findings.refuse(&subject, reason);
-        false
+        search.refusals.into_iter().for_each(|refusal| findings.add_refusal(refusal));
     }
 
     fn check_taken(&self, findings: &mut Findings) {

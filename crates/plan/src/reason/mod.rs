@@ -157,6 +157,10 @@ pub enum Reason {
     SharedWithOtherStack {
         stack: String,
     },
+    GuardUnchecked {
+        path: String,
+        answer: String,
+    },
     HoldsRetained {
         inner: ResourceId,
     },

@@ -158,8 +158,8 @@ pub enum Aftermath {
         is_empty: bool,
     },
     LockPutBack(ResourceId),
-    /// A deployment stack lists these among its failed resources.
-    FailedResources(Vec<ResourceId>),
+    /// A deployment stack lists these among its failed resources, each with its error's code.
+    FailedResources(Vec<(ResourceId, String)>),
     /// The refused write carried undeclared values at these paths.
     Carried(Vec<String>),
     /// The request may have taken effect.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tendon_arm::{Json, ResourceId};
+use tendon_arm::{GROUPS, Json, ResourceId};
 use tendon_catalogue::{ResourceType, Verb};
 use wildmatch::WildMatch;
 
@@ -94,12 +94,25 @@ pub(crate) fn collections(
         }
         (None, _) => rules.children.clone(),
     };
-    let with_version = |path: String| {
-        let segments: Vec<&str> = path.split('/').step_by(2).collect();
-        let child = tendon_catalogue::find(&format!("{resource_type}/{}", segments.join("/")));
-        (path, child.map_or(version, |child| child.version_for(version)).to_owned())
+    paths.into_iter().map(|path| with_version(&resource_type, path, version)).collect()
+}
+
+/// All that the catalogue gives a resource, also where a row names only the few that matter.
+pub(crate) fn other_collections(all: &Rules, id: &ResourceId) -> Vec<(String, String)> {
+    let Some(known) = tendon_catalogue::find(&id.resource_type()).filter(|_| !id.is_type(GROUPS)) else {
+        return Vec::new();
     };
-    paths.into_iter().map(with_version).collect()
+    let version = known.version_for("");
+    from_catalogue(all, known, version)
+        .into_iter()
+        .map(|path| with_version(known.name(), path, version))
+        .collect()
+}
+
+fn with_version(parent_type: &str, path: String, version: &str) -> (String, String) {
+    let segments: Vec<&str> = path.split('/').step_by(2).collect();
+    let child = tendon_catalogue::find(&format!("{parent_type}/{}", segments.join("/")));
+    (path, child.map_or(version, |child| child.version_for(version)).to_owned())
 }
 
 /// Every collection in which someone can make a resource, also below a child that is only a fixed name.

@@ -23,8 +23,8 @@ use tendon_arm::ResourceId;
 use tendon_catalogue::Verb;
 
 pub use answers::Meaning;
-pub(crate) use children::collections;
 pub use children::{Condition, Maker, Variant};
+pub(crate) use children::{collections, other_collections};
 pub(crate) use collision::Spare;
 pub use collision::{Collision, Cost, Search};
 pub use equal::Equal;

@@ -49,6 +49,14 @@ pub(super) fn shared_with_other_stack(About { it, command, .. }: About, stack: &
         .help(let_go(command))
 }
 
+pub(super) fn guard_unchecked(About { it, .. }: About, path: &str, answer: &str) -> Message {
+    Message::new(format!("{it} may hold something that is protected or retained: `{path}` cannot be listed"))
+        .answered(answer)
+        .help(
+            "get the right to read that, or write the patterns as `type/name` so that none could match there",
+        )
+}
+
 pub(super) fn holds_retained(About { it, command, .. }: About, inner: &ResourceId) -> Message {
     Message::new(format!("{it} would take {} along, which is retained", named(inner))).help(format!(
         "move {} out, or take its pattern out of `retain`; or, for {it}, {}",

@@ -23,9 +23,11 @@ pub(crate) fn add_aftermath(message: Message, aftermath: &Aftermath, command: Co
             message.note(format!("`{}` was put back, but without any data that it held", id.name()))
         }
         Aftermath::LockPutBack(lock) => message.note(format!("lock `{}` was put back", lock.name())),
-        Aftermath::FailedResources(ids) => {
-            let names = listed(ids, |id| format!("`{}`", id.name()));
-            message.note(format!("the deployment failed at {}", names.join(", ")))
+        Aftermath::FailedResources(failed) => {
+            let line = |(id, code): &(ResourceId, String)| {
+                format!("`{}` ({}) failed with {code}", id.full_name(), id.resource_type())
+            };
+            listed(failed, line).into_iter().fold(message, Message::note)
         }
         Aftermath::Carried(paths) => super::values::add_carried(message, paths, command),
         Aftermath::Uncertain => message.note("the request may have taken effect; the next run asks Azure"),

@@ -97,6 +97,7 @@ pub(crate) fn worded(subject: Option<&ResourceId>, reason: &Reason, command: Com
             deletes::protected_contents(at, outer, *is_foreign)
         }
         Reason::SharedWithOtherStack { stack } => deletes::shared_with_other_stack(at, stack),
+        Reason::GuardUnchecked { path, answer } => deletes::guard_unchecked(at, path, answer),
         Reason::HoldsRetained { inner } => deletes::holds_retained(at, inner),
         Reason::HoldsOtherStack { inner, stack } => deletes::holds_other_stack(at, inner, stack),
         Reason::NeedsDeleteContents(Contents::Foreign(ids)) => deletes::holds_foreign(at, ids),
