@@ -100,7 +100,13 @@ pub(super) async fn undo(
         sides.context.operator.notify(Event::Undoing(&prior.id));
         // A subnet that stood in a list had no record, and a stack's mark may since have given it one.
         let marked = sides.journal.record_of(&prior.id);
-        left.extend(restore(sides, prior, certainty).await.err());
+        // A read that shows what this run has deleted, and no deployment was to write, comes from a lagging replica.
+        let is_deleted = certainty == Certainty::RoomMade
+            && sides.observer.was_vacant(&prior.id)
+            && written.iter().all(|write| write.id != prior.id);
+        left.extend(
+            restore(sides, prior, if is_deleted { Certainty::Happened } else { certainty }).await.err(),
+        );
         if prior.body.is_some() && prior.record.is_none() && marked.is_some() && sides.stack.is_some() {
             sides.journal.set(&prior.id, marked);
         }
