@@ -1,5 +1,7 @@
 //! The values that Azure gave a resource unasked. They may be keys, so only digests are kept.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tendon_arm::Json;
@@ -28,6 +30,12 @@ impl Defaults {
     /// Those of a resource that the stack has read and never written: none is known.
     pub fn unknown() -> Self {
         Self::default()
+    }
+
+    /// Those of two writes, where either may be the one that stands.
+    pub fn with(self, others: &Self) -> Self {
+        let all: BTreeSet<u64> = self.0.iter().chain(&others.0).copied().collect();
+        Self(all.into_iter().collect())
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use tendon_expand::Parameters;
-use tendon_plan::{Action, Plan, Record, Recorded, State, Submission, Verdicts};
+use tendon_plan::{Action, Defaults, Plan, Record, Recorded, State, Submission, Verdicts};
 
 use super::live::LiveStack;
 use super::memo::Memo;
@@ -64,9 +64,9 @@ pub(super) async fn take_defaults(sides: &Sides<'_>, failed: &Plan) {
             let (version, sent) = record.api_version.as_ref().zip(record.sent.as_ref())?;
             Some(input.defaults(id, version, sent, input.observed.body(id)?, &settings))
         });
-        if defaults.is_none() {
-            continue;
-        }
+        let Some(defaults) = defaults else { continue };
+        // So may what Azure gave to a list item that only the earlier template had.
+        let defaults = Some(record.defaults.iter().fold(defaults, Defaults::with));
         let journal = sides.journal;
         let copied = journal.stored().resources.get(id).cloned();
         if let Some(copied) = copied
