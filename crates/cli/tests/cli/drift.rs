@@ -135,20 +135,12 @@ fn a_holder_that_could_not_be_put_back_is_named() {
 }
 
 #[test]
-fn another_stacks_resources_are_no_drift() {
-    let (project, _) = applied(SHOP, "");
-    let other =
-        "resource t 'Microsoft.Network/routeTables@2023-09-01' = { name: 't', location: 'westeurope' }";
-    project.write("other.bicep", other).ok("apply other.bicep --stack other -g rg --sandbox -y");
-    project.ok(&format!("drift {STACK} --exit-code"));
-}
-
-#[test]
-fn what_azure_makes_for_another_stacks_resource_is_no_drift() {
+fn another_stacks_resource_and_what_azure_makes_for_it_are_no_drift() {
     let (project, sandbox) = applied(SHOP, "");
     let other =
         "resource t 'Microsoft.Network/routeTables@2023-09-01' = { name: 't', location: 'westeurope' }";
     project.write("other.bicep", other).ok("apply other.bicep --stack other -g rg --sandbox -y");
+    project.ok(&format!("drift {STACK} --exit-code"));
     let made = format!("{GROUP}/providers/Microsoft.Network/networkInterfaces/made").parse().unwrap();
     for (manager, code) in [("t", 0), ("nobodys", 3)] {
         let manager = format!("{GROUP}/providers/Microsoft.Network/routeTables/{manager}");
