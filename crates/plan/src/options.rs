@@ -36,6 +36,9 @@ pub struct Options {
     pub protect: Vec<Pattern>,
     /// Detached where they would be deleted.
     pub retain: Vec<Pattern>,
+    /// The patterns of those two that only the base commit of a push has. A mistake in one cannot be corrected.
+    #[serde(skip)]
+    pub inherited: Vec<Pattern>,
     pub ignore: Vec<Ignore>,
     /// If there are any, only what they match is planned, with all that it depends on.
     #[serde(skip_serializing_if = "Vec::is_empty")]

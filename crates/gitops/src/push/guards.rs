@@ -2,7 +2,6 @@
 //! have, and its gates.
 
 use serde::Deserialize;
-use tendon_arm::ResourceId;
 use tendon_diagnostics::Diagnostic;
 use tendon_plan::{Change, ImpactKind, Options, Pattern, Plan};
 
@@ -34,15 +33,16 @@ impl Guards {
         }
     }
 
-    /// Adds the patterns that match what `plan` removes, and says whether any was new. The others are left
-    /// out, since a mistaken pattern refuses every plan, and a commit must be able to correct it.
+    /// Adds those that bear on `plan`, and says whether any was new. Any pattern may match what a delete
+    /// takes along, which no plan lists.
     pub(super) fn hold(&self, plan: &Plan, options: &mut Options) -> bool {
-        let removed: Vec<&ResourceId> = plan.changes.iter().flat_map(Change::removes).collect();
+        let removes = plan.changes.iter().flat_map(Change::removes).next().is_some();
         let mut has_added = false;
         for (old, new) in [(&self.protect, &mut options.protect), (&self.retain, &mut options.retain)] {
             for pattern in old {
-                if !new.contains(pattern) && removed.iter().any(|id| pattern.matches(id)) {
+                if removes && !new.contains(pattern) {
                     new.push(pattern.clone());
+                    options.inherited.push(pattern.clone());
                     has_added = true;
                 }
             }

@@ -361,6 +361,31 @@ async fn pulled_resource_files_are_no_consent_to_delete_a_groups_contents() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_guards_of_the_base_hold_for_what_a_delete_takes_along() {
+    for (key, refusal) in [("protect", "protected"), ("retain", "retained")] {
+        let case = Case::pushed(json!({})).await;
+        case.write("tendon.toml", format!("{key} = ['precious']"));
+        case.push().await;
+        case.seed("rg@Example/things/precious", json!({"location": "westeurope"}));
+        ["tendon.toml", MARKER].iter().for_each(|file| case.remove(file));
+        case.give_up("rg");
+        case.add_lines(&[format!("delete-contents {}", id("rg"))]);
+        let said = case.refusal().await;
+        assert!(said.contains("precious") && said.contains(refusal), "{said}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_mistaken_pattern_in_the_base_stops_no_delete() {
+    let case = Case::deleting().await;
+    case.write("tendon.toml", "protect = ['Microsoft.Storag']");
+    case.write("rg/a.json", things(&["a"]));
+    case.push().await;
+    ["tendon.toml", "rg/a.json"].iter().for_each(|file| case.remove(file));
+    assert_eq!(case.push().await, ["DELETE a"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_template_that_becomes_a_module_is_warned_of_then_and_at_its_removal() {
     let case = Case::deleting().await;
     case.seed("other", json!({"location": "westeurope"}));

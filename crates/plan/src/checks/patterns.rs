@@ -19,7 +19,8 @@ pub(crate) fn patterns(input: Input<'_>, changes: &[Change], findings: &mut Find
     let protect = options.protect.iter().map(|pattern| ("protect", pattern));
     let retain = options.retain.iter().map(|pattern| ("retain", pattern));
     let ignore = options.ignore.iter().map(|ignore| ("ignore", &ignore.resource));
-    for (key, pattern) in protect.chain(retain).chain(ignore) {
+    let own = protect.chain(retain).filter(|(_, pattern)| !options.inherited.contains(pattern));
+    for (key, pattern) in own.chain(ignore) {
         if matches_something(input, pattern) || matches_a_type(options, pattern) {
             continue;
         }
