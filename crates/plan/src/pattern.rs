@@ -32,18 +32,18 @@ impl Pattern {
 
     /// Whether it could match something in the collection at `path`, at any depth. One word may be any name.
     pub(crate) fn may_match_in(&self, path: &str) -> bool {
-        let (text, path) = (self.text.to_lowercase(), path.to_lowercase());
         let Ok(item) = ResourceId::parse(&format!("{path}/name")) else { return true };
-        if !text.contains('/') || text.contains(['*', '…']) {
-            return true;
-        }
-        if let Ok(id) = ResourceId::parse(&text) {
-            return id.key().starts_with(&format!("{path}/"));
-        }
-        let item_type = item.resource_type().to_lowercase();
-        match text.split_once('/') {
-            Some((word, _)) if !word.contains('.') => has_type_ending_in(&item_type, word),
-            _ => format!("{text}/").starts_with(&format!("{item_type}/")),
+        let text = self.matcher.pattern().to_lowercase();
+        let (fixed, is_open) = text.split_once('*').map_or((&*text, false), |(fixed, _)| (fixed, true));
+        let may_begin_with = |outer: &str| {
+            let outer = format!("{}/", outer.to_lowercase());
+            format!("{fixed}/").starts_with(&outer) || (is_open && outer.starts_with(fixed))
+        };
+        match fixed.split_once('/') {
+            None => true,
+            Some(("", _)) => may_begin_with(path),
+            Some((word, _)) if !word.contains('.') => has_type_ending_in(&item.resource_type(), word),
+            Some(_) => may_begin_with(&item.resource_type()),
         }
     }
 
@@ -119,6 +119,11 @@ mod tests {
             "Microsoft.Sql/servers/databases/orders",
             "*/resourceGroups/g/*",
             "ord*",
+            "databases/o*",
+            "Microsoft.Sql/*",
+            "Microsoft.Sql/servers/data*",
+            "/subscriptions/s/resourceGroups/g/*",
+            "subscriptions/*/databases/orders",
         ];
         for text in spellings {
             assert!(matches(text), "{text}");
@@ -126,7 +131,14 @@ mod tests {
         for text in spellings {
             assert!(Pattern::from(text).may_match_in(ORDERS.trim_end_matches("/orders")), "{text}");
         }
-        for text in [ORDERS, "Microsoft.Sql/servers/databases", "databases/orders"] {
+        for text in [
+            ORDERS,
+            "Microsoft.Sql/servers/databases",
+            "Microsoft.Sql/servers/data*",
+            "databases/orders",
+            "databases/o*",
+            "/subscriptions/s/resourceGroups/other/*",
+        ] {
             assert!(
                 !Pattern::from(text).may_match_in(&ORDERS.replace("databases/orders", "firewallRules")),
                 "{text}"

@@ -52,9 +52,7 @@ pub(super) fn shared_with_other_stack(About { it, command, .. }: About, stack: &
 pub(super) fn guard_unchecked(About { it, .. }: About, path: &str, answer: &str) -> Message {
     Message::new(format!("{it} may hold something that is protected or retained: `{path}` cannot be listed"))
         .answered(answer)
-        .help(
-            "get the right to read that, or write the patterns as `type/name` so that none could match there",
-        )
+        .help("get the right to read that, or begin each pattern with a type or an id that lies elsewhere")
 }
 
 pub(super) fn holds_retained(About { it, command, .. }: About, inner: &ResourceId) -> Message {
