@@ -52,6 +52,9 @@ pub(crate) trait Rounds<'a> {
     /// `last` has no steps: the job has succeeded.
     async fn finish(&mut self, last: &Round<'a>) -> Result<(), Error>;
 
+    /// The job has ended without [`Self::finish`], and has been cleaned up after.
+    async fn note_cut_short(&mut self) {}
+
     fn outputs(&self) -> IndexMap<String, Output>;
 
     /// `round` has nothing left to write.

@@ -190,7 +190,11 @@ async fn failed(
     problem
         .aftermath
         .extend(calls.filter(|call| put_back.contains(call.id())).map(|call| call.put_back(sides)));
-    let status = if left.is_empty() { StepStatus::Restored } else { StepStatus::Stuck };
+    let status = match (left.is_empty(), put_back.is_empty()) {
+        (false, _) => StepStatus::Stuck,
+        (true, false) => StepStatus::Restored,
+        (true, true) => StepStatus::Failed,
+    };
     StepEnd { deployment: Some(Deployed::Failed), status, left, ..problem.into() }
 }
 

@@ -8,7 +8,6 @@ use tendon_expand::{Desired, NodeKind};
 use tendon_plan::{Body, Change, Observation, Problem, Reason};
 
 use super::prepare::{Halt, halt};
-use crate::sides::Sides;
 use crate::survey::Round;
 
 /// Reads a resource again before its update, unless the plan's read is as good. What has come since is then
@@ -71,13 +70,13 @@ pub(super) async fn look_before_deploying(round: &Round<'_>) -> Result<(), Halt>
         }
     }
     declared.retain(|(id, _)| !observer.is_fresh() || sides.view(|input| input.is_shared(id)));
-    let looks = stream::iter(declared).map(|(id, desired)| look_for_losses(sides, id, desired));
+    let looks = stream::iter(declared).map(|(id, desired)| look_for_losses(round, id, desired));
     looks.buffered(sides.context.settings.parallelism).try_collect().await
 }
 
 /// Without `desired`, the resource is deferred, and taken to be written as it was last time.
-async fn look_for_losses(sides: &Sides<'_>, id: &ResourceId, desired: Option<&Desired>) -> Result<(), Halt> {
-    let observer = &sides.observer;
+async fn look_for_losses(round: &Round<'_>, id: &ResourceId, desired: Option<&Desired>) -> Result<(), Halt> {
+    let (sides, observer) = (&*round.sides, &round.sides.observer);
     let seen = observer.observed().resources.get(id).cloned();
     let Some(ref seen @ Observation::Present { ref api_version, .. }) = seen else { return Ok(()) };
     let now = match observer.read(id, Some(api_version)).await.map_err(|error| halt(sides, error))? {
@@ -92,7 +91,7 @@ async fn look_for_losses(sides: &Sides<'_>, id: &ResourceId, desired: Option<&De
     let version = desired.map_or(api_version, |it| &it.api_version);
     let losses = || {
         sides.view(|input| {
-            let paths: Vec<String> = input.losses(id, &body).into_iter().map(|it| it.diff.path).collect();
+            let paths = input.removals_by_deployment(&round.verdicts, id, &body);
             (input.lost_in_deployment(id, version, &body), paths)
         })
     };

@@ -156,6 +156,9 @@ impl<'r> Run<'r> {
             Err(ending) => *ending,
         };
         clean_up(&*driver, &course.history, &mut ending).await;
+        if ending.status != Status::Done {
+            driver.note_cut_short().await;
+        }
         if is_admitted && ending.status != Status::RolledBack {
             let is_targeted = !driver.sides().context.options.targets.is_empty();
             journal.sign(course.used, ending.status == Status::Done && !is_targeted);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use tendon_arm::{Json, Known, ResourceId};
-use tendon_engine::{DenyMode, Desire, Driver, Job, Outcome, StackSettings, Status, Unattended};
+use tendon_engine::{DenyMode, Desire, Driver, Job, Outcome, StackSettings, Status, StepStatus, Unattended};
 use tendon_plan::{ActionOnUnmanage, OnUndeclared, Plan};
 use tendon_sandbox::{Effect, Fault, PRINCIPAL};
 use tendon_store::MemoryStore;
@@ -128,6 +128,7 @@ fn a_swap_that_landed_stays_although_the_deployment_failed_elsewhere() {
         worded(&outcome.problems[0]).notes,
         ["`fails` (Microsoft.ManagedIdentity/userAssignedIdentities) failed with AuthorizationFailed"]
     );
+    assert_eq!(outcome.timeline[0].status, StepStatus::Failed);
 }
 
 /// Changes Azure while the plan waits for its approval.
@@ -165,6 +166,28 @@ fn a_deployment_drops_no_child_or_value_that_came_after_its_plan() {
     let rules = json!({"properties": {"allowedCopyScope": "AAD"}});
     let said = refusal(&|world| world.sandbox.edit(&id("Storage/storageAccounts/data"), &rules).unwrap());
     assert!(said.contains("allowedCopyScope"), "{said}");
+    let (tagged, tag) = (id("ManagedIdentity/userAssignedIdentities/id"), json!({"tags": {"cost": "7"}}));
+    let said = refusal(&|world| world.sandbox.edit(&tagged, &tag).unwrap());
+    assert!(said.contains("tags.cost"), "{said}");
+}
+
+#[test]
+fn azures_defaults_are_known_after_a_run_that_ends_early() {
+    let with_data = |more: &[Json]| template([storage("data")].into_iter().chain(more.to_vec()));
+    for (method, failing) in [("PUT", "*/new"), ("DELETE", "*/old")] {
+        let mut world = World::with_stack(&template([identity("old")]));
+        world.options.protect.push("storageAccounts".into());
+        world.options.delete_data.push("*".into());
+        world.fail(method, failing);
+        assert_eq!(world.submit(&with_data(&[identity("new")])).status, Status::Failed);
+        world.heal();
+        let next = with_data(&[identity("new"), identity("next")]);
+        assert_eq!(world.preview(&next).refusals, [], "{method}");
+
+        world.edit(&id("Storage/storageAccounts/data"), json!({"properties": {"allowedCopyScope": "AAD"}}));
+        let said = crate::world::said(&world.preview(&next).refusals);
+        assert!(said.contains("allowedCopyScope"), "{method}: {said}");
+    }
 }
 
 #[test]

@@ -168,9 +168,26 @@ impl Input<'_> {
         desired: &Desired,
         body: &Body,
     ) -> Vec<(String, Option<Json>)> {
-        let watched = self.watched(&desired.id, body.clone());
-        let mut diffs = verdicts.differences(*self, &desired.id, &watched);
-        diffs.extend(self.carriage(desired, body).dropped);
+        self.with_extras(verdicts, &desired.id, body, self.carriage(desired, body).dropped)
+    }
+
+    /// The same for a write by Azure's engine, which carries nothing.
+    pub fn removals_by_deployment(&self, verdicts: &Verdicts, id: &ResourceId, body: &Body) -> Vec<String> {
+        let losses = self.losses(id, body).into_iter().map(|loss| loss.diff.path);
+        let extras = self.with_extras(verdicts, id, body, Vec::new());
+        extras.into_iter().map(|(path, _)| path).chain(losses).collect()
+    }
+
+    /// What is `dropped`, after the extra tags, settings and items in the maps and lists that `body` declares.
+    fn with_extras(
+        &self,
+        verdicts: &Verdicts,
+        id: &ResourceId,
+        body: &Body,
+        dropped: Vec<Diff>,
+    ) -> Vec<(String, Option<Json>)> {
+        let mut diffs = verdicts.differences(*self, id, &self.watched(id, body.clone()));
+        diffs.extend(dropped);
         diffs.retain(|diff| diff.after.is_none() && !diff.unknown);
         diffs.into_iter().map(|diff| (diff.path, diff.before)).collect()
     }

@@ -1,6 +1,7 @@
 //! The store's copy of a stack. Azure has the record, so nothing here can fail a run.
 
 use serde_json::json;
+use tendon_arm::ResourceId;
 use tendon_expand::Parameters;
 use tendon_plan::{Action, Defaults, Plan, Record, Recorded, State, Submission, Verdicts};
 
@@ -67,18 +68,38 @@ pub(super) async fn take_defaults(sides: &Sides<'_>, failed: &Plan) {
         let Some(defaults) = defaults else { continue };
         // So may what Azure gave to a list item that only the earlier template had.
         let defaults = Some(record.defaults.iter().fold(defaults, Defaults::with));
-        let journal = sides.journal;
-        let copied = journal.stored().resources.get(id).cloned();
-        if let Some(copied) = copied
-            && journal.stored().copy_of.is_some()
-        {
-            let recorded = Recorded { defaults: defaults.clone(), ..copied };
-            journal.note_in_store(Record::Owned { id: id.clone(), recorded });
-        }
-        journal.set(id, Some(Recorded { defaults, ..record }));
+        let record = Recorded { defaults, ..record };
+        store_defaults(sides.journal, id, record.clone());
+        sides.journal.set(id, Some(record));
     }
     // A store that fails is reported by the commit.
     let _ = sides.journal.flush().await;
+}
+
+/// The same for a deployment that has succeeded, in a job that ends before [`keep`].
+pub(super) async fn take_all_defaults(job: &StackJob<'_>, live: &LiveStack, memo: &Memo) {
+    let stored = job.journal.stored().clone();
+    if !is_after(&stored, live, &job.settings) {
+        return;
+    }
+    let Ok(mut state) = with_answers(job, Some(live), memo, &stored, true).await else { return };
+    for id in live.managed() {
+        if let Some(record) = state.resources.remove(&id).filter(|record| record.sent.is_some()) {
+            store_defaults(job.journal, &id, record);
+        }
+    }
+}
+
+/// A record that the copy has already changes in nothing else.
+fn store_defaults(journal: &Journal<'_>, id: &ResourceId, record: Recorded) {
+    if journal.stored().copy_of.is_none() {
+        return;
+    }
+    let recorded = match journal.stored().resources.get(id) {
+        Some(copied) => Recorded { defaults: record.defaults, ..copied.clone() },
+        None => record,
+    };
+    journal.note_in_store(Record::Owned { id: id.clone(), recorded });
 }
 
 /// Takes the stack as it now is for the next commit. `known` is what the job knew of it.

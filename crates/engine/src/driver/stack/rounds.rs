@@ -157,7 +157,8 @@ impl<'a> Rounds<'a> for StackRounds<'a> {
             }
         };
         self.live = prune::conclude(&self.job, self.live.take(), &self.memo).await?;
-        let is_unfilled = journal.stored().resources.is_empty() && !known.resources.is_empty();
+        let is_unfilled = (journal.stored().resources.is_empty() && !known.resources.is_empty())
+            || (journal.stored().outputs.is_empty() && !self.outputs.is_empty());
         let has_copy = journal.stored().copy_of.is_some() && !is_unfilled;
         journal.end_all_swaps();
         if !self.job.settings.stack.keeps_no_copy && (has_changed || !has_copy) {
@@ -165,6 +166,15 @@ impl<'a> Rounds<'a> for StackRounds<'a> {
             copy::keep(&self.job, self.live.as_ref(), &self.memo, known, self.deployments > 0).await;
         }
         Ok(())
+    }
+
+    async fn note_cut_short(&mut self) {
+        if let Some(live) = &self.live
+            && self.deployments > 0
+            && !matches!(self.phase, Phase::Deploying { .. })
+        {
+            copy::take_all_defaults(&self.job, live, &self.memo).await;
+        }
     }
 
     fn outputs(&self) -> IndexMap<String, Output> {
