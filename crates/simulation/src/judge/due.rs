@@ -285,7 +285,11 @@ impl<'a> Situation<'a> {
             return false;
         }
         let layout = self.layout(estate);
-        !layout.may_defer(item) && earlier(&layout, item).iter().all(|other| !takers.contains(&&other.id()))
+        // Its write also waits for that of a declared resource which has to give a key up for it.
+        let holders = self.holders(user);
+        let movers = holders.iter().filter(|it| !takers.contains(it)).filter_map(|it| estate.item(it));
+        let mut awaited = movers.chain([item]).flat_map(|it| earlier(&layout, it));
+        !layout.may_defer(item) && awaited.all(|other| !takers.contains(&&other.id()))
     }
 
     fn is_locked(&self, id: &ResourceId, room: &Ids) -> bool {

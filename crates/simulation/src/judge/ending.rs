@@ -52,6 +52,15 @@ impl Judge<'_> {
             failed.insert(target(write));
         }
 
+        // The undo of a replacement writes the same id, and so looks like another try.
+        let is_reported = |write: &&LogEntry| outcome.problems.iter().any(|it| it.id == Some(target(write)));
+        for write in run.notes.writes.iter().filter(|it| it.is_refused()).filter(is_reported) {
+            if let Some(reason) = self.unforeseeable(run, write, &situations[2]) {
+                reasons.insert(reason);
+                failed.insert(target(write));
+            }
+        }
+
         let (plan, problems) = match (outcome.status, &run.notes.declined) {
             (Status::Done, _) => return Ok(reasons),
             (Status::Refused, _) => (outcome.rounds.first(), outcome.rounds[0].refusals.as_slice()),

@@ -13,7 +13,7 @@ use crate::world::Run;
 
 /// One that is not the stack's, such as another team's role assignment, goes with its scope.
 fn is_extension(id: &ResourceId) -> bool {
-    !id.is_child() && id.scope().as_str().contains("/providers/")
+    kind(id) == "roleAssignments" || (!id.is_child() && id.scope().as_str().contains("/providers/"))
 }
 
 impl Judge<'_> {
