@@ -71,6 +71,7 @@ pub(crate) fn describe(decided: &Decided<'_>, findings: &Findings) -> Vec<Change
     }
     for change in &mut changes {
         if let Some(id) = &change.id {
+            change.is_missing = change.action == Action::Deferred && inventory.input.observed.is_absent(id);
             change.notes.extend(findings.notes_of(id).cloned());
             if change.part.is_none() {
                 change.part = inventory.input.members.of(id).map(|member| member.name.clone());

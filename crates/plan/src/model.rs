@@ -126,6 +126,8 @@ pub struct Change {
     pub data: bool,
     /// A delete that a later round may call off.
     pub uncertain: bool,
+    /// It is deferred and not there yet, so a write of it will be a create.
+    pub is_missing: bool,
     pub diffs: Vec<Diff>,
     /// The undeclared live values that the write carries.
     pub kept: Vec<Kept>,
@@ -160,6 +162,7 @@ impl Change {
             replaces: Vec::new(),
             data: false,
             uncertain: false,
+            is_missing: false,
             diffs: Vec::new(),
             kept: Vec::new(),
             was: Vec::new(),

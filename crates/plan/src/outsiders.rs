@@ -11,7 +11,7 @@ use tendon_expand::Node;
 
 use crate::body::references;
 use crate::inventory::are_apart;
-use crate::{Peers, Rules, Tree, Uses};
+use crate::{Peers, Rules, Swap, Tree, Uses};
 
 #[derive(Clone, Debug, Default)]
 pub struct Outsiders {
@@ -25,6 +25,8 @@ pub struct Outsiders {
     /// What the other stacks refer to.
     pub uses: Uses,
     pub peers: Peers,
+    /// Those in the journals of earlier pushes.
+    pub open_swaps: Vec<Swap>,
 }
 
 /// What a file is to the job that is being planned.

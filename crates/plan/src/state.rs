@@ -131,7 +131,11 @@ pub struct Swap {
 impl Swap {
     /// No resource is in two open swaps, so the first names it.
     pub fn name(&self) -> Option<&ResourceId> {
-        self.holders.iter().chain(&self.writes).map(|prior| &prior.id).next()
+        self.ids().next()
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &ResourceId> {
+        self.holders.iter().chain(&self.writes).map(|prior| &prior.id)
     }
 
     /// Whether it takes away only locks, which would stop the undo of any other.

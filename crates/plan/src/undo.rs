@@ -5,7 +5,9 @@ use tendon_expand::Desired;
 use tendon_secrets::{Places, is_at};
 
 use crate::body::{Hidden, Tree};
-use crate::{Body, Input, Recorded, Removal, Secrets, TypeRules};
+use crate::inventory::are_apart;
+use crate::rules::{Key, Overlap};
+use crate::{Body, Input, Path, Recorded, Removal, Secrets, TypeRules};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Undo {
@@ -44,6 +46,8 @@ pub enum Lasting {
     Needs(ResourceId),
     /// This later write could not be undone, and may have its key.
     KeyHeld(ResourceId),
+    /// This has come to use it, and Azure would refuse its delete.
+    UsedBy(ResourceId),
     /// Something in it could not be undone.
     Contents,
 }
@@ -56,7 +60,7 @@ pub enum Before<'a> {
     Unread,
     /// The sealed body that would bring it back.
     Body(&'a Body),
-    /// It may have had a secret that Azure does not give back, and that the stack never sent.
+    /// It may have had another secret than the run would put back.
     ForeignSecret,
 }
 
@@ -64,12 +68,22 @@ impl<'a> Before<'a> {
     /// What a write of `goal` overwrites. An adopted server shows no password, so `body` has none to put back.
     pub fn overwritten(id: &ResourceId, body: &'a Body, record: Option<&Recorded>, goal: &Body) -> Self {
         let is_all_own = record.is_some_and(|record| record.sent.is_some() && !record.adopted);
-        if !is_all_own && lacks_secret_of(body, &with_secrets_hidden(id, goal)) {
+        if (!is_all_own && lacks_secret_of(body, &with_secrets_hidden(id, goal)))
+            || record.is_some_and(|record| may_have_other_secret(record, body))
+        {
             Self::ForeignSecret
         } else {
             Self::Body(body)
         }
     }
+}
+
+/// A write that was not seen to end had another secret from a vault, and no read tells which of the two stands.
+fn may_have_other_secret(record: &Recorded, body: &Body) -> bool {
+    let is_other = |tried| matches!(tried, Hidden::Vault(_)) && !body.has_hidden(|own| own == tried);
+    record.unfinished
+        && body.has_formula()
+        && record.attempted_with_secrets.iter().any(|tried| tried.has_hidden(is_other))
 }
 
 /// A password is one also where the template gives it as a plain literal.
@@ -111,6 +125,40 @@ fn lacks_secret_of(body: &Body, goal: &Body) -> bool {
 }
 
 impl Input<'_> {
+    /// The stack's resources that keep Azure from deleting `id`, by their records.
+    pub fn recorded_users(&self, id: &ResourceId) -> Vec<ResourceId> {
+        if !self.rules(id).pinned {
+            return Vec::new();
+        }
+        let others = self.state.resources.keys().filter(|other| are_apart(other, id));
+        others.filter(|other| self.references_of(other).contains(id)).cloned().collect()
+    }
+
+    /// Those that have a key of `body`, by their records.
+    pub fn recorded_rivals(&self, id: &ResourceId, body: &Body) -> Vec<ResourceId> {
+        let has_key = |other: &&ResourceId| {
+            self.sent(other).is_some_and(|sent| self.collide((id, body), (other, sent)))
+        };
+        self.state.resources.keys().filter(has_key).cloned().collect()
+    }
+
+    /// Whether Azure is sure to refuse the one while the other is there.
+    pub fn collide(&self, one: (&ResourceId, &Body), other: (&ResourceId, &Body)) -> bool {
+        let lookup = |id: &ResourceId, path: &Path| self.live_at(id, path);
+        let mut rules = self.options.collision_rules();
+        one.0 != other.0
+            && rules.any(|rule| {
+                let is_strict =
+                    rule.limit.is_none() && !(rule.after_refusal || rule.tolerated || rule.shared);
+                let key = |(id, body): (&ResourceId, &Body)| Key::of(rule, id, body, &lookup);
+                is_strict
+                    && rule.applies_to(one.0)
+                    && rule.applies_to(other.0)
+                    && rule.are_rivals(one.0, other.0)
+                    && key(one).zip(key(other)).is_some_and(|(a, b)| a.overlap(&b) == Overlap::Yes)
+            })
+    }
+
     /// One that `is_new` is not there when it is written: it is missing now, or goes before.
     pub(crate) fn undo_of_write(&self, desired: &Desired, is_new: bool) -> Undo {
         let id = &desired.id;

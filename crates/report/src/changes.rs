@@ -177,6 +177,7 @@ pub fn irreversible(change: &Change) -> Option<String> {
         Lasting::Unread => "it cannot be read, so it may have been there already",
         Lasting::Needs(lost) => &format!("it needs {}, which stays deleted", named(lost)),
         Lasting::KeyHeld(taker) => &format!("{} stays, and may have its key", named(taker)),
+        Lasting::UsedBy(user) => &format!("{} uses it", named(user)),
         Lasting::Contents => "it holds something that stays",
         Lasting::Locked(lock) => &format!("lock `{}` would stop its delete", lock.name()),
     };

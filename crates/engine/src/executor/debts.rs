@@ -3,10 +3,20 @@
 //! Setting `d` was deleted for a new account, the run was killed, and the next one cannot put `d` back. It then
 //! plans the same swap, in which `d` has no body any more. If that fails too, `d` is still owed.
 
-use tendon_plan::Prior;
+use std::collections::BTreeSet;
+
+use tendon_arm::ResourceId;
+use tendon_plan::{Prior, Swap};
 
 use super::prepare::Call;
 use crate::sides::Sides;
+
+/// The resources of the swaps that are open before a round. A lifted lock is one on purpose.
+pub(super) fn owed(sides: &Sides<'_>) -> BTreeSet<ResourceId> {
+    let state = sides.journal.state();
+    let open = state.swaps.iter().chain(&sides.outsiders.open_swaps).filter(|swap| !swap.lifts_locks());
+    open.flat_map(Swap::ids).cloned().collect()
+}
 
 /// `calls` are those of a swap that is about to be journalled.
 pub(super) fn take_over(sides: &Sides<'_>, calls: &mut Vec<Call>) {

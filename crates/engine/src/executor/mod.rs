@@ -10,6 +10,7 @@ mod conclusion;
 mod contents;
 mod debts;
 mod deployment;
+mod hindrances;
 mod last_look;
 mod lifts;
 mod prepare;
@@ -130,7 +131,7 @@ pub(crate) async fn execute(round: &Round<'_>, history: &History, timeline: &Tim
     let known_before = knowledge();
 
     let mut executed = Executed { round: timeline.begin_round(plan), ..Executed::default() };
-    let mut queue = Queue::new(&plan.steps);
+    let mut queue = Queue::new(&plan.steps, &debts::owed(sides));
     let mut running = FuturesUnordered::new();
     let mut reads = baseline::Reads::default();
     let mut touched_parents = BTreeSet::new();

@@ -1,7 +1,7 @@
 //! Says which step may start next.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap, HashSet};
+use std::collections::{BTreeSet, BinaryHeap, HashMap, HashSet};
 
 use tendon_arm::ResourceId;
 use tendon_plan::{Step, StepKind};
@@ -20,10 +20,34 @@ pub(super) struct Queue<'a> {
     in_use: HashSet<&'a ResourceId>,
     /// The steps that found each of those in use.
     waiting: HashMap<&'a ResourceId, Ranked>,
+    /// Set until the urgent steps have all ended, or cannot start.
+    hold: Option<Hold>,
+}
+
+/// While a swap that could not be undone has neither side, any other write might take what its holder needs to
+/// come back. So the steps that close it go first, with all that they wait for.
+struct Hold {
+    is_urgent: Vec<bool>,
+    running: usize,
+    others: Vec<usize>,
+}
+
+impl Hold {
+    fn of(steps: &[Step], owed: &BTreeSet<ResourceId>) -> Option<Self> {
+        let mut is_urgent = vec![false; steps.len()];
+        for (index, step) in steps.iter().enumerate().rev() {
+            is_urgent[index] |= step.operations.iter().any(|it| owed.contains(it.id()));
+            for edge in &step.after {
+                is_urgent[edge.step] |= is_urgent[index];
+            }
+        }
+        is_urgent.contains(&true).then_some(Self { is_urgent, running: 0, others: Vec::new() })
+    }
 }
 
 impl<'a> Queue<'a> {
-    pub fn new(steps: &'a [Step]) -> Self {
+    /// `owed` are the resources of the swaps that earlier runs have left open.
+    pub fn new(steps: &'a [Step], owed: &BTreeSet<ResourceId>) -> Self {
         let (mut followers, mut chain) = (vec![Vec::new(); steps.len()], vec![1; steps.len()]);
         for (index, step) in steps.iter().enumerate().rev() {
             for edge in &step.after {
@@ -33,7 +57,8 @@ impl<'a> Queue<'a> {
         }
         let unmet = steps.iter().map(|step| step.after.len()).collect();
         let (ready, in_use, waiting) = Default::default();
-        let mut queue = Self { steps, followers, unmet, chain, ready, in_use, waiting };
+        let mut queue =
+            Self { steps, followers, unmet, chain, ready, in_use, waiting, hold: Hold::of(steps, owed) };
         for (index, step) in steps.iter().enumerate() {
             if step.after.is_empty() {
                 queue.offer(index);
@@ -43,12 +68,27 @@ impl<'a> Queue<'a> {
     }
 
     pub fn offer(&mut self, step: usize) {
-        if !self.steps[step].later {
-            self.ready.push((self.chain[step], Reverse(step)));
+        match &mut self.hold {
+            _ if self.steps[step].later => {}
+            Some(hold) if !hold.is_urgent[step] => hold.others.push(step),
+            _ => self.ready.push((self.chain[step], Reverse(step))),
         }
     }
 
     pub fn take(&mut self) -> Option<usize> {
+        let next = self.take_ready();
+        let Some(hold) = &mut self.hold else { return next };
+        hold.running += usize::from(next.is_some());
+        if hold.running > 0 {
+            return next;
+        }
+        let others = std::mem::take(&mut hold.others);
+        self.hold = None;
+        others.into_iter().for_each(|step| self.offer(step));
+        self.take_ready()
+    }
+
+    fn take_ready(&mut self) -> Option<usize> {
         while let Some(ranked @ (_, Reverse(index))) = self.ready.pop() {
             let step = &self.steps[index];
             if step.kind == StepKind::Wait {
@@ -77,6 +117,11 @@ impl<'a> Queue<'a> {
 
     /// What follows a step that did not succeed never starts.
     pub fn finish(&mut self, step: usize, has_succeeded: bool) {
+        if let Some(hold) = &mut self.hold
+            && self.steps[step].kind != StepKind::Wait
+        {
+            hold.running -= 1;
+        }
         for id in &self.steps[step].exclusive {
             self.in_use.remove(id);
         }

@@ -50,6 +50,8 @@ pub(crate) async fn recover(sides: &Sides<'_>) -> Result<Recovery, Error> {
         let problems = put_back(sides, swap, Certainty::Unknown).await;
         if problems.is_empty() {
             await_old_side(sides, swap).await?;
+        } else {
+            release_those_put_back(sides, swap, &problems);
         }
         let is_back = |id: &ResourceId| problems.iter().all(|it| it.id.as_ref() != Some(id));
         recovery.put_back.extend(swap.holders.iter().map(|it| it.id.clone()).filter(is_back));
@@ -62,6 +64,19 @@ pub(crate) async fn recover(sides: &Sides<'_>) -> Result<Recovery, Error> {
         journal.flush().await?;
     }
     Ok(recovery)
+}
+
+/// The run may go on to change a holder that is back. The next try at this swap must not undo that.
+fn release_those_put_back(sides: &Sides<'_>, swap: &Swap, left: &[Problem]) {
+    let is_left = |id: &ResourceId| left.iter().any(|it| it.id.as_ref() == Some(id));
+    let mut rest = swap.clone();
+    rest.holders.retain(|holder| is_left(&holder.id) || swap.writes.iter().any(|it| it.id == holder.id));
+    let is_name_taken =
+        rest.name() != swap.name() && sides.journal.state().swaps.iter().any(|it| it.name() == rest.name());
+    if !rest.holders.is_empty() && !is_name_taken {
+        sides.journal.end_swap(swap);
+        sides.journal.begin_swap(&rest);
+    }
 }
 
 /// The run goes on to read these again. From a replica that does not show the undo yet, its next swap would take

@@ -1,12 +1,12 @@
 //! Puts resources back as they were: after a failed swap, in a rollback, and after a crash.
 
 use tendon_arm::{DEPLOYMENTS, ResourceId};
-use tendon_plan::{Body, Lasting, Prior, Problem, Reason, Removal, Step, StepKind, Swap};
+use tendon_plan::{Body, Lasting, Prior, Problem, Reason, Recorded, Removal, Step, StepKind, Swap};
 
 use super::contents::refuse_foreign_contents;
 use super::prepare::Call;
-use super::requests;
 use super::revival::asking_to_recover;
+use super::{hindrances, requests};
 use crate::Event;
 use crate::sides::Sides;
 
@@ -90,6 +90,10 @@ pub(super) async fn undo(
         let undone = match (&write.body, replaced) {
             (Some(_), _) => restore(sides, write, certainty).await,
             (None, Some(old)) if certainty != Certainty::Happened && may_still_be(sides, write, old) => {
+                // The record of the create that was to follow would not show the old one to be the stack's.
+                if let Some(record) = write.record.clone() {
+                    sides.journal.set(&write.id, Some(Recorded { unfinished: true, ..record }));
+                }
                 Ok(())
             }
             (None, _) => remove(sides, write, certainty).await,
@@ -128,6 +132,9 @@ async fn remove(sides: &Sides<'_>, write: &Prior, certainty: Certainty) -> Resul
     let id = &write.id;
     if sides.context.rules(id).removal != Removal::None {
         refuse_foreign_contents(sides, id).await?;
+        if certainty == Certainty::Unknown {
+            Box::pin(hindrances::refuse_used(sides, id)).await?;
+        }
         // It was last read before this run wrote it, so looking absent must not excuse a refusal.
         if certainty == Certainty::Happened {
             sides.observer.forget(id);
@@ -170,6 +177,9 @@ async fn write_back(
         return Ok(());
     }
     let Some(body) = body else { return Err(Box::new(Problem::about(id, Reason::UndoLacksSecret))) };
+    if certainty == Certainty::Unknown {
+        Box::pin(hindrances::refuse_taken(sides, id, sealed)).await?;
+    }
     let written = requests::put_again(sides, prior, &asking_to_recover(sides, id, body)).await;
     // What failed the deployment's update of it may well fail this write too, and it is then as it was.
     let is_untouched = || sides.view(|input| input.restorable(id)).as_ref() == Some(sealed);

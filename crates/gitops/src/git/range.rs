@@ -31,6 +31,11 @@ pub(crate) struct Old {
 }
 
 impl Range {
+    /// Whether a push of this head was begun before.
+    pub(crate) fn is_second_try(&self) -> bool {
+        self.marks.attempted.contains(&self.head)
+    }
+
     pub(crate) fn find(progress: &Progress, base: Option<&str>, head: &str) -> Result<Self, Diagnostic> {
         let repository = &progress.repository;
         let head = required(repository, head)?;

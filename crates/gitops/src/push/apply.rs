@@ -49,7 +49,7 @@ impl Push {
     /// What an earlier push of the same commit may have made still counts as made.
     fn set_unmade(&self, marks: &mut Marks, mut ids: BTreeSet<ResourceId>) -> Result<(), Diagnostic> {
         let range = &self.changes.range;
-        if range.marks.attempted.contains(&range.head) {
+        if range.is_second_try() {
             let earlier = range.marks.unmade.get(&range.head);
             ids.retain(|id| earlier.is_some_and(|it| it.ids.contains(id)));
         }

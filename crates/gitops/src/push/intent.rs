@@ -57,7 +57,7 @@ impl Intent {
             .entries();
         let mut intent = Self {
             declared: new.units.iter().flat_map(Unit::ids).cloned().collect(),
-            recorded: loader.recorded(&olds).await?,
+            recorded: loader.recorded(&olds, changes.range.is_second_try().then_some(&new)).await?,
             departures: BTreeMap::new(),
             old_stacks: Vec::new(),
             takes_from: Vec::new(),

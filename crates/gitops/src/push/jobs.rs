@@ -121,7 +121,8 @@ impl Push {
     }
 
     fn job_without_desire(&self, work: &Work, position: &Position<'_>) -> Job {
-        let outsiders = self.outsiders(position.stage, work, position.reread);
+        let mut outsiders = self.outsiders(position.stage, work, position.reread);
+        outsiders.open_swaps.clone_from(&self.open_swaps);
         match work {
             Work::Direct { members, leavers } => self.direct_job(members, leavers, position, outsiders),
             Work::Stack { unit } => {

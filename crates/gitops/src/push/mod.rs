@@ -93,6 +93,7 @@ pub struct Push {
     journals: Journals,
     /// What an earlier push deleted, and this one could not put back.
     recovery: Recovery,
+    open_swaps: Vec<Swap>,
     _lock: Option<PushLock>,
 }
 
@@ -172,6 +173,7 @@ impl Push {
         operator: &dyn Operator,
     ) -> Result<Self, Errors> {
         let progress = project.progress.clone();
+        let open_swaps = recovery::open_swaps(&journals.earlier, &tools).await?;
         // Unboxed, it makes each future that holds this one too large for a thread's usual stack.
         let mut intent = Box::pin(Intent::of(&changes, &Loader::new(&tools), progress.repository())).await?;
         let stages = stages::stages(&intent.new, &intent.departures, intent.old_stacks.clone());
@@ -184,6 +186,7 @@ impl Push {
             missing_lines: Vec::new(),
         };
         let mut push = Self {
+            open_swaps,
             proposal,
             changes,
             intent,
@@ -211,7 +214,7 @@ impl Push {
             push.ask_for_consents(&mut plan).iter().map(ToString::to_string).collect();
         plan.warnings.extend(push.warn_of_idle_lines(&plan));
         // The jobs are planned without the journals.
-        plan.own_up_to(&recovery::open_swaps(&push.journals.earlier, &push.tools).await?);
+        plan.own_up_to(&push.open_swaps);
         push.proposal.plan = plan;
         Ok(push)
     }

@@ -11,8 +11,7 @@ use super::Push;
 impl Push {
     /// What the base declared, and this plan makes anew or a push that failed may have.
     pub(super) fn remade(&self, plan: &Plan) -> Vec<ResourceId> {
-        let range = &self.changes.range;
-        let is_second_try = range.marks.attempted.contains(&range.head);
+        let is_second_try = self.changes.range.is_second_try();
         let mut remade = Vec::new();
         for change in &plan.changes {
             let Some(id) = &change.id else { continue };

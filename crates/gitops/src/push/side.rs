@@ -214,7 +214,8 @@ impl<'a> Loader<'a> {
     }
 
     /// The base as if it had been applied. What a failed push would have changed may be in any state.
-    pub(super) async fn recorded(&self, olds: &[Side]) -> Result<State, Diagnostic> {
+    /// `tried` is the head, if a push of it has failed too.
+    pub(super) async fn recorded(&self, olds: &[Side], tried: Option<&Side>) -> Result<State, Diagnostic> {
         let mut whole: Option<State> = None;
         for old in olds {
             let sources = old.units.iter().filter(|unit| !unit.is_pulled);
@@ -252,8 +253,11 @@ impl<'a> Loader<'a> {
         }
         let mut whole = whole.expect("a range has a base");
         // Its bodies were worked out from what Azure answers now, and the base's push may have read other values.
+        let edited = tried.map(|head| edited(&olds[0], head)).unwrap_or_default();
         for unit in olds.iter().flat_map(|old| &old.units) {
-            if unit.preview.reads.iter().any(|id| whole.resources.get(id).is_some_and(|it| it.unfinished)) {
+            let may_be_new =
+                |id| edited.contains(id) || whole.resources.get(id).is_some_and(|it| it.unfinished);
+            if unit.preview.reads.iter().any(may_be_new) {
                 for id in unit.ids() {
                     whole.resources.entry(id.clone()).and_modify(|record| record.unfinished = true);
                 }
@@ -261,6 +265,14 @@ impl<'a> Loader<'a> {
         }
         Ok(whole)
     }
+}
+
+/// What both declare, with other bodies.
+fn edited<'a>(base: &Side, head: &'a Side) -> HashSet<&'a ResourceId> {
+    let old: HashMap<_, _> =
+        base.units.iter().flat_map(Unit::resources).map(|(_, it)| (&it.id, &it.body.json)).collect();
+    let new = head.units.iter().flat_map(Unit::resources).map(|(_, it)| it);
+    new.filter(|it| old.get(&it.id).is_some_and(|old| **old != it.body.json)).map(|it| &it.id).collect()
 }
 
 /// A warning, if an old unit has resources whose ids cannot be told.

@@ -4,7 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use tendon_arm::ResourceId;
 use tendon_engine::{Outcome, Status, StepStatus};
-use tendon_plan::{Action, Operation, Plan};
+use tendon_plan::{Action, Change, Operation, Plan};
+
+const NO_CREATES: [Action; 4] = [Action::Adopt, Action::Update, Action::None, Action::Deferred];
 
 fn with_action<'a>(plan: &'a Plan, actions: &'a [Action]) -> impl Iterator<Item = &'a ResourceId> {
     plan.changes.iter().filter(|it| actions.contains(&it.action)).flat_map(|it| &it.id)
@@ -12,12 +14,14 @@ fn with_action<'a>(plan: &'a Plan, actions: &'a [Action]) -> impl Iterator<Item 
 
 /// All that the plan does not show to be new. It is stored before the first write, so it outlasts a kill.
 pub(super) fn foreseen(plan: &Plan) -> BTreeSet<ResourceId> {
-    with_action(plan, &[Action::Adopt, Action::Update, Action::None, Action::Deferred]).cloned().collect()
+    let is_there = |change: &&Change| NO_CREATES.contains(&change.action) && !change.is_missing;
+    plan.changes.iter().filter(is_there).flat_map(|it| it.id.clone()).collect()
 }
 
 /// All but the creates that were begun and not rolled back.
 pub(super) fn after(outcome: &Outcome) -> BTreeSet<ResourceId> {
-    let mut unmade: BTreeSet<ResourceId> = outcome.rounds.iter().flat_map(foreseen).collect();
+    let mut unmade: BTreeSet<ResourceId> =
+        outcome.rounds.iter().flat_map(|plan| with_action(plan, &NO_CREATES)).cloned().collect();
     let creates = &[Action::Create, Action::Replace];
     unmade.extend(outcome.rounds.iter().flat_map(|plan| with_action(plan, creates)).cloned());
     let left: HashSet<&ResourceId> = outcome.left.iter().flat_map(|it| &it.id).collect();

@@ -86,6 +86,9 @@ pub(super) fn form<'a>(
     if grouper.untie_split(&groups) {
         groups = grouper.groups();
     }
+    if !inventory.input.is_by_stack() && grouper.untie_followers(&groups) {
+        groups = grouper.groups();
+    }
     Grouping { groups, settled: grouper.settled, moves: grouper.moving.values().map(Vec::len).sum() }
 }
 
@@ -179,6 +182,29 @@ impl<'a> Grouper<'a, '_> {
         }
         self.settle(&pairs);
         has_changed
+    }
+
+    /// Assignment `b` takes the place of `a`, and one at another scope takes its name. With `b` the gap is closed,
+    /// so where they cannot be one step, the other only follows. Says whether any does.
+    fn untie_followers(&mut self, groups: &[Group<'a>]) -> bool {
+        let is_refused =
+            |group: &&Group<'_>| matches!(group.split, Some(Split::Reads(_) | Split::Irreversible(_)));
+        let leaves = |it: &&Obstacle<'_>| it.deletes() && !self.inventory.verdicts.declares(&it.holder);
+        let obstacles = groups.iter().filter(is_refused).flat_map(|group| &group.obstacles).filter(leaves);
+        let (whole, others): (Vec<&Obstacle<'_>>, Vec<_>) =
+            obstacles.partition(|it| matches!(it.kind, Kind::Key { takes_all: true, .. }));
+        let successors: HashMap<&ResourceId, usize> = whole.iter().map(|it| (&it.holder, it.write)).collect();
+        let (mut pairs, mut followers) = (Vec::new(), Vec::new());
+        for other in others {
+            if let Some(&successor) = successors.get(&other.holder).filter(|&&it| it != other.write) {
+                pairs.push((successor, other.write));
+                followers.push((other.write, &other.holder));
+            }
+        }
+        let kept = self.settle(&pairs);
+        let untied: HashSet<_> = followers.into_iter().zip(kept).filter(|it| it.1).map(|it| it.0).collect();
+        self.displacing.retain(|it| !untied.contains(&(it.write, &it.holder)));
+        !untied.is_empty()
     }
 
     fn groups(&self) -> Vec<Group<'a>> {

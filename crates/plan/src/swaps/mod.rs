@@ -32,6 +32,8 @@ pub(crate) struct Swaps<'a> {
     pub after_parents: Vec<(usize, usize)>,
     pub rivals: Vec<Rivals>,
     pub deferred: HashMap<usize, Deferral>,
+    /// Deferred writes, each with a holder that is known already to be in its way.
+    pub late_takers: Vec<(usize, ResourceId)>,
     /// By written resource: what is deleted or parked to make room for it.
     pub displaced: IndexMap<&'a ResourceId, IndexSet<ResourceId>>,
     /// How many writes outside of swaps wait for another to give a key up.
@@ -99,7 +101,9 @@ impl<'a> Swaps<'a> {
         for obstacle in all {
             match obstacle.remedy {
                 Remedy::AwaitParent(parent) => swaps.after_parents.push((parent, obstacle.write)),
-                _ if swaps.deferred.contains_key(&obstacle.write) => {}
+                _ if swaps.deferred.contains_key(&obstacle.write) => {
+                    swaps.late_takers.push((obstacle.write, obstacle.holder));
+                }
                 Remedy::Delete | Remedy::Park(_) | Remedy::AwaitMove(_) => open.push(obstacle),
             }
         }

@@ -99,6 +99,7 @@ fn what_is_left(why: &Lasting) -> String {
         Lasting::KeyHeld(taker) => {
             return format!("is not put back: `{}` stays, and may have its key", taker.name());
         }
+        Lasting::UsedBy(user) => return format!("stays: `{}` uses it", user.name()),
         Lasting::Locked(lock) => return format!("stays: lock `{}` stops its delete", lock.name()),
     };
     words.to_owned()

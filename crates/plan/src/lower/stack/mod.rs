@@ -164,14 +164,14 @@ fn deployment(
         let writes = successors.flat_map(|node| work[work.of_node(node)].operations.iter().cloned());
         parts.push(lift.operations.iter().cloned().chain(writes).collect());
     }
-    let locks = new_locks_over_swaps(decided);
+    let (takers, locks) = (late_takers(decided), new_locks_over_swaps(decided));
     let mut swapped: Vec<Vec<Operation>> = Vec::new();
     for (index, swap) in swaps.all.iter().enumerate() {
         let task = &work[work.of_node(swap.host())];
         if task.kind == Some(StepKind::Swap) {
-            let locks = locks.get(&index).into_iter().flatten();
-            let locking = locks.flat_map(|&node| &work[work.of_node(node)].operations);
-            swapped.push(task.operations.iter().chain(locking).cloned().collect());
+            let others = takers.get(&index).into_iter().chain(locks.get(&index)).flatten();
+            let others = others.flat_map(|&node| &work[work.of_node(node)].operations);
+            swapped.push(task.operations.iter().chain(others).cloned().collect());
         }
     }
     // A foreign diagnostic setting outlives its target, and cannot be reached once that has made room.
@@ -210,6 +210,27 @@ fn deployment(
         }
     }
     Step { deployment: Some(Box::new(deployment)), ..Step::new(kind, operations, after) }
+}
+
+/// For each swap, the deferred creates that take a key of what it deletes. Azure's engine makes them in the same
+/// deployment, so an undo must take them away too.
+fn late_takers(decided: &Decided<'_>) -> HashMap<usize, BTreeSet<usize>> {
+    let Decided { inventory, swaps, .. } = decided;
+    let mut last_swaps: HashMap<usize, usize> = HashMap::new();
+    for (node, holder) in &swaps.late_takers {
+        if let Some(swap) = swaps.deleting(holder)
+            && swaps.of_node(*node).is_none()
+            && inventory.input.observed.is_absent(inventory.id_of(*node))
+        {
+            let last = last_swaps.entry(*node).or_default();
+            *last = swap.max(*last);
+        }
+    }
+    let mut found: HashMap<usize, BTreeSet<usize>> = HashMap::new();
+    for (node, swap) in last_swaps {
+        found.entry(swap).or_default().insert(node);
+    }
+    found
 }
 
 /// For each swap, the nodes of the new locks that would stop its undo. Azure's engine may write them although the
