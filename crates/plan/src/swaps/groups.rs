@@ -253,8 +253,18 @@ impl<'a> Grouper<'a, '_> {
         let tied =
             group.obstacles.iter().flat_map(|it| it.move_of_holder(inventory).into_iter().chain([it.write]));
         let tied: HashSet<usize> = tied.collect();
-        let outers: HashSet<ResourceId> =
+        let mut outers: HashSet<ResourceId> =
             group.obstacles.iter().flat_map(|it| it.holder.ancestors()).collect();
+        // Holders that are only parked can do without one step. Else a parent joins, if it comes before its children.
+        if group.obstacles.iter().any(Obstacle::deletes) {
+            let mut has_written_child = HashSet::new();
+            for id in writes().filter_map(|node| input.desired(node)).map(|it| &it.id) {
+                if !has_written_child.contains(id) {
+                    outers.remove(id);
+                }
+                has_written_child.extend(id.ancestors());
+            }
+        }
         let is_unknown =
             |&node: &usize| step_kind(inventory, self.deferred, node) == Some(StepKind::Deferred);
         let mut between = writes().filter(|node| !tied.contains(node) && !is_unknown(node));
@@ -265,7 +275,7 @@ impl<'a> Grouper<'a, '_> {
     }
 
     /// Whether a write that lies between those of a swap can be sent, and undone, as a part of it.
-    /// `outers` are the resources that the swap's holders lie in.
+    /// `outers` are resources that the swap's holders lie in, and that must not join it.
     fn can_join(&self, node: usize, outers: &HashSet<ResourceId>) -> bool {
         let (input, verdicts) = (self.inventory.input, self.inventory.verdicts);
         let Some(desired) = input.desired(node) else { return false };
@@ -277,7 +287,7 @@ impl<'a> Grouper<'a, '_> {
                 Undo::Restore => true,
                 Undo::Nothing | Undo::Impossible(_) => false,
             };
-        // Its body is made before the swap begins, and would carry its children as they were then.
+        // Its body is made before the swap begins, and would carry a written child as it was then.
         let carries_holder = !rules.inline.is_empty() && outers.contains(id);
         can_be_undone && !carries_holder && !id.is_type(LOCKS) && verdicts.writes_of(id).len() == 1
     }
