@@ -316,3 +316,20 @@ fn a_rename_shows_what_was_set_on_the_old_resource() {
     world.edit(&id("Network/virtualNetworks/net/subnets/old"), endpoints);
     assert_eq!(crate::world::diffs(&world.plan(&sending("new"))), ["properties.serviceEndpoints"]);
 }
+
+#[test]
+fn a_write_that_takes_only_a_holders_name_may_follow_its_swap() {
+    let world = World::with(&template([grant(OLD, ALICE)]));
+    let path =
+        format!("Storage/storageAccounts/data/providers/Microsoft.Authorization/roleAssignments/{OLD}");
+    let namesake = resource(&path, grant(OLD, ALICE)["properties"].clone());
+    let writes = world.apply(&template([
+        grant(NEW, ALICE),
+        after(storage("data"), &[&format!("Authorization/roleAssignments/{NEW}")]),
+        after(namesake, &["Storage/storageAccounts/data"]),
+    ]));
+    assert_eq!(
+        writes,
+        [format!("DELETE {OLD}"), format!("PUT {NEW}"), "PUT data".into(), format!("PUT {OLD}")]
+    );
+}
