@@ -1,7 +1,7 @@
 //! Short names for resources and steps, the same in every format.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use tendon_arm::{ResourceId, Scope, is_guid};
 use tendon_plan::{Action, Change, Lasting, Operation, Plan, Step, StepKind, Undo};
@@ -199,7 +199,7 @@ fn holders_of(id: &ResourceId) -> impl Iterator<Item = ResourceId> + use<> {
 
 fn depths(plan: &Plan) -> HashMap<&ResourceId, usize> {
     let ids = plan.changes.iter().flat_map(|change| change.id.iter().chain(&change.replaces));
-    let (mut alike, mut depths): (BTreeSet<&ResourceId>, _) = (ids.collect(), HashMap::new());
+    let (mut alike, mut depths): (HashSet<&ResourceId>, _) = (ids.collect(), HashMap::new());
     for depth in 0.. {
         let mut by_name: HashMap<String, Vec<&ResourceId>> = HashMap::new();
         for id in std::mem::take(&mut alike) {

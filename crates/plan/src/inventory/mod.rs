@@ -245,7 +245,9 @@ impl<'a> Inventory<'a> {
     }
 
     pub fn within(&self, outer: &ResourceId) -> impl Iterator<Item = (&ResourceId, &Entity<'a>)> {
-        let start = self.entities.partition_point(|id, _| id < outer);
+        // In a large stack, each step of the search misses the processor's cache.
+        let search = || self.entities.partition_point(|id, _| id < outer);
+        let start = self.entities.get_index_of(outer).unwrap_or_else(search);
         leading_within(self.entities[start..].iter(), outer)
     }
 

@@ -45,7 +45,7 @@ const fn level(
 }
 
 /// From the one that tells most.
-const LEVELS: [Level; 14] = [
+const LEVELS: [Level; 13] = [
     level(true, ByModule::Call, 30, 40, Creates::Described),
     level(true, ByModule::Call, 4, 12, Creates::Described),
     level(true, ByModule::Call, 30, 40, Creates::Named),
@@ -59,20 +59,20 @@ const LEVELS: [Level; 14] = [
     level(true, ByModule::No, 1, 2, Creates::Counted),
     level(false, ByModule::No, 1, 2, Creates::Counted),
     level(false, ByModule::No, 1, 1, Creates::Counted),
-    level(false, ByModule::No, 1, 0, Creates::Counted),
 ];
+const BRIEFEST: Level = level(false, ByModule::No, 1, 0, Creates::Counted);
 
 impl<'a> View<'a> {
     /// In `room` lines if that can be.
     pub(in crate::render) fn folded_changes(&self, room: usize) -> Vec<String> {
         let is_large = self.changes().nth(MOST_DESCRIBED).is_some();
+        let Some(briefest) = self.at_level(BRIEFEST, room) else {
+            // Where the deletes alone overflow the page, nothing is won by hiding the rest.
+            let overflowing = level(false, ByModule::Outermost, 1, 4, Creates::Counted);
+            return self.at_level(overflowing, usize::MAX).unwrap_or_default();
+        };
         let mut levels = LEVELS.iter().filter(|level| !is_large || level.creates != Creates::Described);
-        // Where the deletes alone overflow the page, nothing is won by hiding the rest.
-        let overflowing = level(false, ByModule::Outermost, 1, 4, Creates::Counted);
-        levels
-            .find_map(|level| self.at_level(*level, room))
-            .or_else(|| self.at_level(overflowing, usize::MAX))
-            .unwrap_or_default()
+        levels.find_map(|level| self.at_level(*level, room)).unwrap_or(briefest)
     }
 
     fn at_level(&self, level: Level, room: usize) -> Option<Vec<String>> {
