@@ -29,6 +29,7 @@ mod inventory;
 mod journal;
 mod lower;
 mod marks;
+mod meanwhile;
 mod mentions;
 mod model;
 mod observed;

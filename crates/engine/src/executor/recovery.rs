@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tendon_arm::ResourceId;
 use tendon_diagnostics::Diagnostic;
-use tendon_plan::{LOCKS, Observation, Prior, Problem, Recorded, Swap, Verdicts};
+use tendon_plan::{LOCKS, Observation, Prior, Problem, Reason, Recorded, Swap, Verdicts};
 use tendon_ports::{ArmError, Backoff};
 use tokio::time::Instant;
 
@@ -47,14 +47,16 @@ pub(crate) async fn recover(sides: &Sides<'_>) -> Result<Recovery, Error> {
         // This proves that the lock is still held, before anything is written.
         journal.begin_swap(swap);
         journal.flush().await?;
-        let problems = put_back(sides, swap, Certainty::Unknown).await;
+        let own = undoable_part(sides, swap);
+        let problems = undo(sides, &own.holders, &own.writes, Certainty::Unknown).await;
         if problems.is_empty() {
-            await_old_side(sides, swap).await?;
+            journal.end_swap(swap);
+            await_old_side(sides, &own).await?;
         } else {
             release_those_put_back(sides, swap, &problems);
         }
         let is_back = |id: &ResourceId| problems.iter().all(|it| it.id.as_ref() != Some(id));
-        recovery.put_back.extend(swap.holders.iter().map(|it| it.id.clone()).filter(is_back));
+        recovery.put_back.extend(own.holders.iter().map(|it| it.id.clone()).filter(is_back));
         for problem in problems {
             context.operator.notify(Event::Warning(&problem));
             recovery.left.push(problem);
@@ -64,6 +66,18 @@ pub(crate) async fn recover(sides: &Sides<'_>) -> Result<Recovery, Error> {
         journal.flush().await?;
     }
     Ok(recovery)
+}
+
+/// What of `swap` is still the stack's to undo. It lets go of what others have made under a name that it wanted.
+fn undoable_part(sides: &Sides<'_>, swap: &Swap) -> Swap {
+    let own = sides.view(|input| input.undoable_part(swap));
+    for write in swap.writes.iter().filter(|write| own.writes.iter().all(|it| it.id != write.id)) {
+        if !sides.outsiders.owners.contains_key(&write.id) {
+            sides.journal.set(&write.id, write.record.clone());
+            sides.context.operator.notify(Event::Warning(&Problem::about(&write.id, Reason::NotOwned)));
+        }
+    }
+    own
 }
 
 /// The run may go on to change a holder that is back. The next try at this swap must not undo that.
@@ -142,7 +156,10 @@ pub(super) async fn settle(sides: &Sides<'_>, swaps: Vec<Swap>, was_sent: bool) 
             sides.journal.end_swap(&swap);
         } else {
             let swap = reopened(sides, swap);
-            let left = put_back(sides, &swap, Certainty::RoomMade).await;
+            let left = undo(sides, &swap.holders, &swap.writes, Certainty::RoomMade).await;
+            if left.is_empty() {
+                sides.journal.end_swap(&swap);
+            }
             let is_back =
                 |it: &Prior| it.body.is_some() && left.iter().all(|left| left.id.as_ref() != Some(&it.id));
             settled.put_back.extend(swap.holders.into_iter().filter(is_back).map(|it| it.id));
@@ -184,12 +201,4 @@ fn has_new_side(sides: &Sides<'_>, swap: &Swap) -> bool {
 fn reopened(sides: &Sides<'_>, mut swap: Swap) -> Swap {
     sides.context.secrets_mut().reopen(&mut swap, &sides.desired.graph(), &sides.observer.observed());
     swap
-}
-
-async fn put_back(sides: &Sides<'_>, swap: &Swap, certainty: Certainty) -> Vec<Problem> {
-    let left = undo(sides, &swap.holders, &swap.writes, certainty).await;
-    if left.is_empty() {
-        sides.journal.end_swap(swap);
-    }
-    left
 }

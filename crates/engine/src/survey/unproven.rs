@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use tendon_arm::{DEPLOYMENTS, ResourceId};
-use tendon_plan::{Body, Input, Problem, Reason, Recorded};
+use tendon_plan::{Body, Problem, Reason, Recorded};
 
 use crate::sides::Sides;
 
@@ -18,14 +18,6 @@ fn unanswered(record: &Recorded) -> Option<&Body> {
     }
 }
 
-fn is_anothers(input: Input<'_>, id: &ResourceId, sent: &Body) -> bool {
-    let Some(live) = input.observed.body(id) else { return false };
-    let state = live["properties"]["provisioningState"].as_str();
-    // A create that failed or is under way may lack much of its body.
-    let is_whole = state.is_none_or(|state| state.eq_ignore_ascii_case("Succeeded"));
-    input.is_frozen_against(id, sent) || (is_whole && !input.holds(id, sent))
-}
-
 /// Forgets those of `recorded`, just read, that are not what an earlier run's unfinished create sent.
 pub(super) fn disown(sides: &Sides<'_>, recorded: &[ResourceId]) {
     let foreign: Vec<&ResourceId> = sides.view(|input| {
@@ -35,7 +27,7 @@ pub(super) fn disown(sides: &Sides<'_>, recorded: &[ResourceId]) {
             !in_open_swap.contains(id)
                 && !sides.vouched_for.contains(id)
                 && !id.is_type(DEPLOYMENTS)
-                && input.record(id).and_then(unanswered).is_some_and(|sent| is_anothers(input, id, sent))
+                && input.record(id).and_then(unanswered).is_some_and(|sent| input.is_anothers(id, sent))
         };
         recorded.iter().filter(is_foreign).collect()
     });

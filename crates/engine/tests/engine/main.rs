@@ -12,6 +12,7 @@ mod failure;
 mod formats;
 mod hazards;
 mod lists;
+mod meanwhile;
 mod ownership;
 mod passing;
 mod preflight;
