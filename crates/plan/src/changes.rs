@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use indexmap::IndexSet;
 use tendon_arm::ResourceId;
 use tendon_expand::{Deferred, Desired, NodeKind};
 
@@ -17,12 +18,20 @@ use crate::reason::{Note, Stay};
 use crate::rotation::secrets_of;
 use crate::{Action, Change, Diff, Input, Kept, Lasting, Motive, Undo, Verdict};
 
+/// The holders that are deleted and made again, each with the resource that takes its key.
+type Remade<'a> = HashMap<&'a ResourceId, &'a ResourceId>;
+
 pub(crate) fn describe(decided: &Decided<'_>, findings: &Findings) -> Vec<Change> {
     let Decided { inventory, fates, swaps, .. } = decided;
     let mut replacing: HashMap<&ResourceId, Vec<&Obstacle<'_>>> = HashMap::new();
+    let mut remade = Remade::new();
     for obstacle in swaps.all.iter().flat_map(|swap| &swap.obstacles) {
         if is_replacement(inventory, obstacle) {
-            replacing.entry(inventory.id_of(obstacle.write)).or_default().push(obstacle);
+            let taker = inventory.id_of(obstacle.write);
+            replacing.entry(taker).or_default().push(obstacle);
+            if obstacle.remakes(inventory) {
+                remade.entry(&obstacle.holder).or_insert(taker);
+            }
         }
     }
     let mut changes = Vec::new();
@@ -33,7 +42,7 @@ pub(crate) fn describe(decided: &Decided<'_>, findings: &Findings) -> Vec<Change
         match &node.kind {
             NodeKind::Resource(desired) if inventory.verdicts.writes_of(&desired.id)[0] == index => {
                 let obstacles = replacing.get(&desired.id).map_or(&[][..], Vec::as_slice);
-                changes.push(declared(decided, index, desired, obstacles));
+                changes.push(declared(decided, index, desired, obstacles, &remade));
                 changes.extend(dropped_children(inventory, &desired.id));
             }
             NodeKind::Deferred(Deferred { id: Some(id), .. })
@@ -89,7 +98,6 @@ fn is_replacement(inventory: &Inventory<'_>, obstacle: &Obstacle<'_>) -> bool {
         && (obstacle.deletes() || obstacle.move_of_holder(inventory).is_none())
 }
 
-/// `first` is the resource's first node.
 /// What is made anew starts from its declaration, so all that someone has set on the one before goes.
 fn add_lost_with_predecessor(
     input: Input<'_>,
@@ -109,7 +117,29 @@ fn add_lost_with_predecessor(
     }
 }
 
-fn declared(decided: &Decided<'_>, first: usize, desired: &Desired, obstacles: &[&Obstacle<'_>]) -> Change {
+/// What is deleted or parked for `id`. A holder that is made again shows its own delete, and that of all in it.
+fn replaced_by(decided: &Decided<'_>, id: &ResourceId, remade: &Remade<'_>) -> Vec<ResourceId> {
+    let shown_on = |taker: &ResourceId, gone: &ResourceId| {
+        let mut around = std::iter::once(gone.clone()).chain(gone.ancestors());
+        let holder = if remade.is_empty() { None } else { around.find(|it| remade.contains_key(it)) };
+        holder.as_ref().unwrap_or(taker) == id
+    };
+    let mut replaced = IndexSet::new();
+    for taker in std::iter::once(id).chain(remade.get(id).copied()) {
+        let displaced = decided.swaps.displaced.get(taker).into_iter().flatten();
+        replaced.extend(displaced.filter(|gone| shown_on(taker, gone)).cloned());
+    }
+    replaced.into_iter().collect()
+}
+
+/// `first` is the resource's first node.
+fn declared(
+    decided: &Decided<'_>,
+    first: usize,
+    desired: &Desired,
+    obstacles: &[&Obstacle<'_>],
+    remade: &Remade<'_>,
+) -> Change {
     let (inventory, input, id) = (decided.inventory, decided.inventory.input, &desired.id);
     let node = inventory.next_write(id).unwrap_or(first);
     let body = inventory.final_body(id).unwrap_or(&Body::Null);
@@ -117,12 +147,20 @@ fn declared(decided: &Decided<'_>, first: usize, desired: &Desired, obstacles: &
     if let Some(deferral) = decided.swaps.deferred.get(&node) {
         (change.action, change.reason) = (Action::Deferred, Motive::Deferred(deferral.clone()));
     } else if let [obstacle, others @ ..] = obstacles {
-        (change.action, change.reason) = (Action::Replace, Motive::Displaces(obstacle.conflict()));
-        change.replaces = decided.swaps.displaced[id].iter().cloned().collect();
+        change.reason = Motive::Displaces(obstacle.conflict());
+        change.replaces = replaced_by(decided, id, remade);
         // A rename is judged by what else it changes.
-        if let (Some(old), [], None) = (input.sent(&obstacle.holder), others, input.live(id)) {
+        if let (Some(old), [], None) = (input.sent(&obstacle.holder), others, input.live(id))
+            && !change.replaces.is_empty()
+        {
             change.diffs = template_changes(&input.subject(id), old, body);
         }
+    } else if let Some(&taker) = remade.get(id) {
+        change.reason = Motive::MakesRoom(taker.clone());
+        change.replaces = replaced_by(decided, id, remade);
+    }
+    if !change.replaces.is_empty() {
+        change.action = Action::Replace;
     }
     if matches!(change.action, Action::None | Action::Adopt | Action::Update)
         && !input.observed.stand_ins.contains_key(id)

@@ -10,7 +10,8 @@ use tendon_arm::ResourceId;
 use crate::findings::Findings;
 use crate::pattern::short_name;
 use crate::{
-    Action, Change, Impact, ImpactKind, Input, Member, Options, Pattern, Plan, Problem, Purpose, Reason,
+    Action, Change, Impact, ImpactKind, Input, Member, Motive, Options, Pattern, Plan, Problem, Purpose,
+    Reason,
 };
 
 /// More deletes than this need `--max-deletes`, whatever the stack's size.
@@ -152,7 +153,11 @@ fn data_consents(
 fn is_named_by_replace(input: Input<'_>, change: &Change, id: &ResourceId) -> bool {
     let is_named = |id: &ResourceId| input.options.may_replace(id);
     let is_holder = id.is_type(&change.resource_type);
-    is_named(id) || change.id.iter().any(is_named) || (!is_holder && change.replaces.iter().any(is_named))
+    let is_for_named = matches!(&change.reason, Motive::MakesRoom(taker) if is_named(taker));
+    is_named(id)
+        || is_for_named
+        || change.id.iter().any(is_named)
+        || (!is_holder && change.replaces.iter().any(is_named))
 }
 
 /// What a pattern may match in place of `id`. A group counts only if it goes too, or else the name

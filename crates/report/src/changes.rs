@@ -48,6 +48,9 @@ pub fn reason(change: &Change) -> String {
         Motive::ParentMayReset => "a write of its parent may reset it",
         Motive::SharesWith(other) => &format!("it shares what the delete of {other} removes"),
         Motive::Frozen(change) => &frozen(change),
+        Motive::MakesRoom(taker) => {
+            &format!("it is deleted and made again, to make room for {}", named(taker))
+        }
         Motive::Displaces(it) => &conflict(it),
         Motive::Deferred(why) => &deferral(why),
         Motive::Unresolved(what) => &format!("{what} is known only after what it reads has been written"),

@@ -72,7 +72,7 @@ fn a_deny_rule_that_must_step_behind_an_allow_rule_is_warned_of() {
         template([resource(FIREWALL, json!({})), deny, rule("allow", priority + 1)])
     };
     let warnings = |priority| World::with(&rules("old", priority)).plan(&rules("new", priority)).warnings;
-    assert!(worded(&warnings(100)[0]).message.ends_with("priority 102 meanwhile, behind `allow`"));
+    assert!(worded(&warnings(100)[0]).message.ends_with("priority 102 meanwhile, past `allow`"));
     assert!(warnings(200).is_empty());
 }
 

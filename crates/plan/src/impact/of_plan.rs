@@ -9,6 +9,7 @@ use tendon_expand::{Desired, Fact, NodeKind, Read};
 use super::{Comparison, Impact, ImpactKind, Part, Side, Subject, fold, foreseen};
 use crate::body::{Body, Tree};
 use crate::compare::is_within;
+use crate::obstacles::{Parking, Passing, Remedy};
 use crate::planner::Decided;
 use crate::{Action, Change, Input, Motive};
 
@@ -204,16 +205,35 @@ fn lost_data(input: Input<'_>, changes: &[Change]) -> Vec<Impact> {
     impact
 }
 
+/// Nothing compares what the two rules match, so it is not certain.
+fn of_passing(holder: &ResourceId, passing: &Passing) -> Impact {
+    let (kind, rest) = match passing {
+        Passing::Blocks(_) => {
+            (ImpactKind::Interruption, " steps aside, so that a rule denies what another allows")
+        }
+        Passing::Opens(_) => {
+            (ImpactKind::Exposure, " steps aside, so that a rule allows what another denies")
+        }
+    };
+    about(kind, holder, &[String::new(), rest.to_owned()].into(), false)
+}
+
 /// A swap that deletes a holder leaves a gap until its write has ended.
 fn gaps(decided: &Decided<'_>) -> Vec<Impact> {
     let (mut impact, mut told) = (Vec::new(), HashSet::new());
     for obstacle in decided.swaps.all.iter().flat_map(|swap| &swap.obstacles) {
-        let id = decided.inventory.id_of(obstacle.write);
+        if let Remedy::Park(Parking { passes: Some(passing), .. }) = &obstacle.remedy
+            && told.insert(&obstacle.holder)
+        {
+            impact.push(of_passing(&obstacle.holder, passing));
+        }
+        let is_remade = obstacle.remakes(decided.inventory);
+        let id = if is_remade { &obstacle.holder } else { decided.inventory.id_of(obstacle.write) };
         if !obstacle.deletes() || !told.insert(id) {
             continue;
         }
         let rest = match obstacle.kind.rule() {
-            Some(rule) if !rule.effect.is_empty() => format!(" is swapped in: {}", rule.effect),
+            Some(rule) if !rule.effect.is_empty() && !is_remade => format!(" is swapped in: {}", rule.effect),
             _ if obstacle.holder == *id => " is deleted and made again, and is missing in between".to_owned(),
             _ => " is written only after what is in its way has been deleted".to_owned(),
         };

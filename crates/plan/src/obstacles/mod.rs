@@ -16,7 +16,7 @@ use std::collections::{BTreeSet, HashMap};
 
 pub use locks::{LOCKS, lock_listings};
 pub(crate) use locks::{LockRemedy, Locks, Sender, is_locked_for_now, is_read_only};
-pub(crate) use spares::{Parking, Spares};
+pub(crate) use spares::{Parking, Passing, Spares};
 use tendon_arm::ResourceId;
 
 use crate::fate::Fates;
@@ -162,6 +162,11 @@ impl Obstacle<'_> {
 
     pub fn deletes(&self) -> bool {
         matches!(self.remedy, Remedy::Delete)
+    }
+
+    /// Whether the holder is deleted and then made again with another key, as one of two that trade theirs is.
+    pub fn remakes(&self, inventory: &Inventory<'_>) -> bool {
+        self.deletes() && self.move_of_holder(inventory).is_some()
     }
 
     /// The node that writes the holder with another key, if the template still declares it.

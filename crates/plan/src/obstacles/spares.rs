@@ -1,6 +1,7 @@
 //! Free values that a holder can step aside to, such as an unused priority among a group's security rules.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::RangeInclusive;
 
 use rangemap::RangeInclusiveSet;
 use tendon_arm::{Json, ResourceId};
@@ -14,8 +15,16 @@ use crate::{Input, Path};
 pub(crate) struct Parking {
     pub path: Path,
     pub value: Json,
-    /// A sibling that the holder overrides today, and comes after while it is parked.
-    pub falls_behind: Option<ResourceId>,
+    pub passes: Option<Passing>,
+}
+
+/// A sibling of the opposite kind, with which a parked holder has changed places.
+#[derive(Clone, Debug)]
+pub(crate) enum Passing {
+    /// The one that allows now comes first.
+    Opens(ResourceId),
+    /// The one that denies now comes first.
+    Blocks(ResourceId),
 }
 
 #[derive(Default)]
@@ -30,23 +39,23 @@ pub(crate) struct Spares {
 struct Taken {
     numbers: RangeInclusiveSet<i64>,
     texts: HashSet<String>,
-    /// The live siblings that would not move ahead, by their number.
-    overridden: BTreeMap<i64, ResourceId>,
+    /// The live siblings by their number: those that allow, and those that deny.
+    live: [BTreeMap<i64, ResourceId>; 2],
+    /// Likewise the numbers that are live, wanted or chosen for parking.
+    all: [BTreeSet<i64>; 2],
 }
 
 impl Spares {
     pub(super) fn add_live(&mut self, spare: &Spare, id: &ResourceId, body: &Json) {
         self.add_wanted(spare, id, body);
-        if let Some(number) = number_in(spare, body)
-            && !moves_ahead(spare, body)
-        {
-            self.siblings(spare, id).overridden.insert(number, id.clone());
+        if let Some(number) = number_in(spare, body) {
+            self.siblings(spare, id).live[usize::from(denies(spare, body))].insert(number, id.clone());
         }
     }
 
     pub(super) fn add_wanted(&mut self, spare: &Spare, id: &ResourceId, body: &impl Tree) {
         if let Some(value) = spare.path.first(body) {
-            self.siblings(spare, id).add(value);
+            self.siblings(spare, id).add(value, denies(spare, body));
         }
     }
 
@@ -59,14 +68,11 @@ impl Spares {
         }
         let taken = self.siblings(spare, holder);
         let Some(value) = taken.nearest_free(spare, body) else { return Remedy::Delete };
-        taken.add(&value);
-        let falls_behind = match (number_in(spare, body), value.as_i64()) {
-            (Some(own), Some(parked)) if moves_ahead(spare, body) && own < parked => {
-                taken.overridden.range(own..=parked).next().map(|(_, sibling)| sibling.clone())
-            }
-            _ => None,
-        };
-        let parking = Parking { path: spare.path.clone(), value, falls_behind };
+        let denies = denies(spare, body);
+        taken.add(&value, denies);
+        let numbers = number_in(spare, body).zip(value.as_i64());
+        let passes = numbers.and_then(|(own, parked)| taken.passed(own, parked, denies));
+        let parking = Parking { path: spare.path.clone(), value, passes };
         self.chosen.insert(holder.clone(), parking.clone());
         Remedy::Park(parking)
     }
@@ -77,10 +83,13 @@ impl Spares {
 }
 
 impl Taken {
-    fn add(&mut self, value: &impl Tree) {
+    fn add(&mut self, value: &impl Tree, denies: bool) {
         let text = value.plain_text();
         match text.parse() {
-            Ok(number) => self.numbers.insert(number..=number),
+            Ok(number) => {
+                self.numbers.insert(number..=number);
+                self.all[usize::from(denies)].insert(number);
+            }
             Err(_) => _ = self.texts.insert(text.to_lowercase()),
         }
     }
@@ -95,16 +104,31 @@ impl Taken {
         let run = self.numbers.get(&own).cloned().unwrap_or(own..=own);
         let lower = run.start().checked_sub(1).filter(|number| *number >= lowest);
         let higher = run.end().checked_add(1).filter(|number| *number <= highest);
-        let nearest = if moves_ahead(spare, holder) { lower.or(higher) } else { higher.or(lower) };
-        nearest.map(Json::from)
+        let denies = denies(spare, holder);
+        // To block too much for a while is better than to let too much pass.
+        let (closing, opening) = if denies { (lower, higher) } else { (higher, lower) };
+        let keeps_order = closing.filter(|&number| self.passed(own, number, denies).is_none());
+        let opposite = &self.all[usize::from(!denies)];
+        let opens_nothing = opening.filter(|&number| opposite.range(between(own, number)).next().is_none());
+        keeps_order.or(opens_nothing).or(closing).or(opening).map(Json::from)
     }
+
+    fn passed(&self, own: i64, parked: i64, denies: bool) -> Option<Passing> {
+        let mut opposite = self.live[usize::from(!denies)].range(between(own, parked));
+        let (_, sibling) = opposite.find(|(number, _)| **number != own)?;
+        let sibling = sibling.clone();
+        Some(if denies == (parked < own) { Passing::Blocks(sibling) } else { Passing::Opens(sibling) })
+    }
+}
+
+fn between(one: i64, other: i64) -> RangeInclusive<i64> {
+    one.min(other)..=one.max(other)
 }
 
 fn number_in(spare: &Spare, body: &Json) -> Option<i64> {
     spare.path.first(body)?.plain_text().parse().ok()
 }
 
-/// A Deny rule must not come after the Allow rules that it overrides.
-fn moves_ahead(spare: &Spare, body: &Json) -> bool {
+fn denies(spare: &Spare, body: &impl Tree) -> bool {
     spare.lower_if.as_ref().is_some_and(|path| path.first(body).is_some())
 }

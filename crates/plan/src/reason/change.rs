@@ -57,6 +57,8 @@ pub enum Motive {
     SharesWith(ResourceId),
 
     Frozen(FrozenChange),
+    /// It is deleted and made again, since this takes its key before it can move.
+    MakesRoom(ResourceId),
     Displaces(Conflict),
     Deferred(Deferral),
     /// The part of its declaration that is unknown, as the expansion names it.

@@ -136,6 +136,11 @@ pub enum Reason {
         doomed: ResourceId,
         loss: Loss,
     },
+    MayBlock {
+        path: String,
+        value: String,
+        other: ResourceId,
+    },
     FallsBehind {
         path: String,
         value: String,

@@ -103,7 +103,7 @@ pub struct Spare {
     /// The lowest and highest value of a number. Text gets a suffix.
     #[serde(default)]
     pub range: Option<(i64, i64)>,
-    /// A holder that has a value here moves to a lower number, and any other to a higher one.
+    /// A holder that has a value here denies, and prefers a lower number. Any other prefers a higher one.
     #[serde(default)]
     pub lower_if: Option<Path>,
 }

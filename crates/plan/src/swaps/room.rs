@@ -10,7 +10,7 @@ use crate::body::references;
 use crate::fate::{Fate, Fates};
 use crate::findings::Findings;
 use crate::inventory::{Declared, Held, Inventory};
-use crate::obstacles::{Kind, LOCKS, Obstacle, Parking, Remedy};
+use crate::obstacles::{Kind, LOCKS, Obstacle, Parking, Passing, Remedy};
 use crate::reason::{Hindrance, Loss, Note, Problem, Reason};
 use crate::{Cost, OnConflict, Operation, Removal};
 
@@ -90,9 +90,10 @@ fn removal(inventory: &Inventory<'_>, id: &ResourceId) -> Operation {
 
 fn tell_of_parking(id: &ResourceId, holder: &ResourceId, parking: &Parking, findings: &mut Findings) {
     let (path, value) = (parking.path.leaf().to_owned(), parking.value.to_string());
-    match parking.falls_behind.clone() {
+    match parking.passes.clone() {
         None => findings.note(id, Note::StepsAside { holder: holder.clone(), path, value }),
-        Some(other) => findings.warn(holder, Reason::FallsBehind { path, value, other }),
+        Some(Passing::Opens(other)) => findings.warn(holder, Reason::FallsBehind { path, value, other }),
+        Some(Passing::Blocks(other)) => findings.warn(holder, Reason::MayBlock { path, value, other }),
     }
 }
 

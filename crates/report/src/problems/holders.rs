@@ -82,9 +82,20 @@ pub(super) fn falls_behind(
     value: &str,
     other: &ResourceId,
 ) -> Message {
-    Message::new(format!("`{name}` steps aside to {path} {value} meanwhile, behind `{}`", other.name()))
-        .note("no value ahead of that is free")
-        .help(format!("to avoid this, first {verb} a change that leaves one free"))
+    Message::new(format!("`{name}` steps aside to {path} {value} meanwhile, past `{}`", other.name()))
+        .note("the one that allows then comes first, so traffic that both match passes")
+        .help(format!("to avoid this, first {verb} a change that leaves a {path} free beside `{name}`"))
+}
+
+pub(super) fn may_block(
+    About { name, verb, .. }: About,
+    path: &str,
+    value: &str,
+    other: &ResourceId,
+) -> Message {
+    Message::new(format!("`{name}` steps aside to {path} {value} meanwhile, past `{}`", other.name()))
+        .note("the one that denies then comes first, so traffic that both match stops")
+        .help(format!("to avoid this, first {verb} a change that leaves a {path} free beside `{name}`"))
 }
 
 fn blocked(it: &str, conflict: &Conflict) -> Message {

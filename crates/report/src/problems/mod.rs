@@ -88,6 +88,7 @@ pub(crate) fn worded(subject: Option<&ResourceId>, reason: &Reason, command: Com
         Reason::NeedsReplace { conflict, doomed, loss: lost } => {
             holders::needs_replace(at, conflict, doomed, lost)
         }
+        Reason::MayBlock { path, value, other } => holders::may_block(at, path, value, other),
         Reason::FallsBehind { path, value, other } => holders::falls_behind(at, path, value, other),
 
         Reason::StillInUse { user, is_by_stack } => deletes::still_in_use(at, user, *is_by_stack),
