@@ -221,9 +221,9 @@ fn count_consent(input: Input<'_>, member: Option<&Member>, changes: &[&Change])
 fn surplus_of_delete_first(input: Input<'_>, changes: &[&Change]) -> Vec<ResourceId> {
     let is_named = |id: &ResourceId| input.options.delete_first.iter().any(|name| id.is_type(name));
     let (mut holders, mut writes) = (BTreeSet::new(), 0);
-    for change in changes.iter().filter(|it| it.action == Action::Replace && it.id.iter().any(is_named)) {
+    for change in changes.iter().filter(|it| it.id.iter().any(is_named)) {
         holders.extend(change.replaces.iter().filter(|id| is_named(id) && input.record(id).is_some()));
-        writes += 1;
+        writes += usize::from(matches!(change.reason, Motive::Displaces(_) | Motive::Frozen(_)));
     }
     holders.into_iter().skip(writes).cloned().collect()
 }
