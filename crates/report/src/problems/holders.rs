@@ -76,25 +76,18 @@ pub(super) fn needs_replace(
         .help(format!("to delete it all the same, {}", give_for(command, "replace", consented)))
 }
 
-pub(super) fn falls_behind(
-    About { name, verb, .. }: About,
-    path: &str,
-    value: &str,
-    other: &ResourceId,
-) -> Message {
-    Message::new(format!("`{name}` steps aside to {path} {value} meanwhile, past `{}`", other.name()))
+pub(super) fn falls_behind(at: About, path: &str, value: &str, other: &ResourceId) -> Message {
+    passing(at, path, value, other)
         .note("the one that allows then comes first, so traffic that both match passes")
-        .help(format!("to avoid this, first {verb} a change that leaves a {path} free beside `{name}`"))
 }
 
-pub(super) fn may_block(
-    About { name, verb, .. }: About,
-    path: &str,
-    value: &str,
-    other: &ResourceId,
-) -> Message {
-    Message::new(format!("`{name}` steps aside to {path} {value} meanwhile, past `{}`", other.name()))
+pub(super) fn may_block(at: About, path: &str, value: &str, other: &ResourceId) -> Message {
+    passing(at, path, value, other)
         .note("the one that denies then comes first, so traffic that both match stops")
+}
+
+fn passing(About { name, verb, .. }: About, path: &str, value: &str, other: &ResourceId) -> Message {
+    Message::new(format!("`{name}` steps aside to {path} {value} meanwhile, past `{}`", other.name()))
         .help(format!("to avoid this, first {verb} a change that leaves a {path} free beside `{name}`"))
 }
 
