@@ -37,9 +37,14 @@ pub struct Document<'a> {
     page: Page<'a>,
     /// Those that are not on the page yet.
     parts: Vec<Part<'a>>,
+    /// Most of a line stands as it did in the source. This is such a stretch, which follows `parts` and still grows.
+    stretch: Span,
+    is_stretch_spaced: bool,
     /// Of all parts so far, if nothing broke.
     width: usize,
     hard_breaks: usize,
+    /// Whether each group is broken that is open while parts go on the page.
+    outer: Vec<bool>,
 }
 
 /// A place in a document.
@@ -58,11 +63,21 @@ impl<'a> Document<'a> {
             is_ascii: source.is_ascii(),
             keeps_line_breaks: style.newline == "\n" && !source.contains('\r'),
             out: String::with_capacity(source.len() + source.len() / 2),
+            margin: style.newline.repeat(2),
             column: 0,
             level: 0,
             owed: Owed::Nothing,
         };
-        Self { page, parts: Vec::new(), width: 0, hard_breaks: 0 }
+        let parts = Vec::with_capacity(512);
+        Self {
+            page,
+            parts,
+            stretch: Span::default(),
+            is_stretch_spaced: false,
+            width: 0,
+            hard_breaks: 0,
+            outer: Vec::new(),
+        }
     }
 
     #[inline(always)]
@@ -77,8 +92,22 @@ impl<'a> Document<'a> {
 
     #[inline(always)]
     fn push(&mut self, part: Part<'a>) {
+        self.end_stretch();
         self.width += self.flat_width(&part);
         self.parts.push(part);
+    }
+
+    #[inline(always)]
+    fn end_stretch(&mut self) {
+        let stretch = std::mem::take(&mut self.stretch);
+        if stretch.start < stretch.end {
+            self.width += self.page.width_of(stretch);
+            self.parts.push(Part::Copy(stretch));
+        }
+        if std::mem::take(&mut self.is_stretch_spaced) {
+            self.width += 1;
+            self.parts.push(Part::Space);
+        }
     }
 
     /// `text` is ASCII.
@@ -86,23 +115,30 @@ impl<'a> Document<'a> {
         self.push(Part::Text(text));
     }
 
-    /// Most of a line stands as it did in the source, and is then one part.
-    #[inline]
+    #[inline(always)]
     pub fn copy(&mut self, span: Span) {
-        self.width += self.page.width_of(span);
-        let between = |before: &Span| &self.page.source.as_bytes()[before.end as usize..span.start as usize];
-        match &mut self.parts[..] {
-            [.., Part::Copy(before)] if before.end == span.start => before.end = span.end,
-            [.., Part::Copy(before), Part::Space] if between(before) == b" " => {
-                before.end = span.end;
-                self.parts.pop();
-            }
-            _ => self.parts.push(Part::Copy(span)),
+        let Span { start, end } = self.stretch;
+        let goes_on = match self.is_stretch_spaced {
+            true => span.start == end + 1 && self.page.source.as_bytes().get(end as usize) == Some(&b' '),
+            false => span.start == end,
+        };
+        if start == end && !self.is_stretch_spaced {
+            self.stretch = span;
+        } else if start < end && goes_on {
+            (self.stretch.end, self.is_stretch_spaced) = (span.end, false);
+        } else {
+            self.start_stretch(span);
         }
     }
 
+    #[inline(never)]
+    fn start_stretch(&mut self, span: Span) {
+        self.end_stretch();
+        self.stretch = span;
+    }
+
     pub fn space(&mut self) {
-        self.push(Part::Space);
+        self.is_stretch_spaced = true;
     }
 
     pub fn break_or(&mut self, text: &'static str) {
@@ -141,12 +177,14 @@ impl<'a> Document<'a> {
     }
 
     pub fn open(&mut self) -> Mark {
+        self.end_stretch();
         let group = self.mark();
         self.push(Part::Open(Fit::Never));
         group
     }
 
     pub fn close(&mut self, group: Mark) {
+        self.end_stretch();
         match self.is_broken_since(group) {
             true => self.close_as(group, Fit::Never),
             false => self.close_as(group, Fit::IfRoomFor(self.width - group.width)),
@@ -160,6 +198,7 @@ impl<'a> Document<'a> {
 
     /// Like [`Self::close_unbroken`], if there is room for the text up to the first break that is certain.
     pub fn close_hugging(&mut self, group: Mark) {
+        self.end_stretch();
         let is_certain = |part: &Part| matches!(part, Part::HardBreak | Part::Open(Fit::Never));
         let first_line = self.parts[group.part + 1..].iter().take_while(|part| !is_certain(part));
         self.close_as(group, Fit::IfRoomFor(first_line.map(|part| self.flat_width(part)).sum()));
@@ -172,8 +211,9 @@ impl<'a> Document<'a> {
 
     /// Chooses the breaks of all parts so far, among which no group is open. Gives the text up to here.
     pub fn flush(&mut self) -> &str {
-        let (style, page) = (self.page.style, &mut self.page);
-        let (mut broken, mut outer) = (true, Vec::new());
+        self.end_stretch();
+        let (style, page, outer) = (self.page.style, &mut self.page, &mut self.outer);
+        let mut broken = true;
         for part in self.parts.drain(..) {
             match part {
                 Part::Text(text) => page.write(text),
@@ -221,6 +261,8 @@ struct Page<'a> {
     /// Whether those inside strings and comments are of the wanted kind already.
     keeps_line_breaks: bool,
     out: String,
+    /// Two line breaks, and the deepest indentation so far.
+    margin: String,
     column: usize,
     level: usize,
     owed: Owed,
@@ -230,7 +272,12 @@ impl Page<'_> {
     /// Bicep counts UTF-16 units.
     #[inline]
     fn width_of(&self, span: Span) -> usize {
-        if self.is_ascii { span.range().len() } else { self.source[span.range()].encode_utf16().count() }
+        if self.is_ascii { (span.end - span.start) as usize } else { self.utf16_width_of(span) }
+    }
+
+    #[cold]
+    fn utf16_width_of(&self, span: Span) -> usize {
+        self.source[span.range()].encode_utf16().count()
     }
 
     fn space(&mut self) {
@@ -252,13 +299,18 @@ impl Page<'_> {
         }
     }
 
+    #[inline(always)]
     fn start(&mut self, width: usize) {
         self.column = self.next_column() + width;
         match std::mem::replace(&mut self.owed, Owed::Nothing) {
             Owed::Space => self.out.push(' '),
             Owed::Line { level, blank } if !self.out.is_empty() => {
-                (0..=u8::from(blank)).for_each(|_| self.out.push_str(self.style.newline));
-                (0..level).for_each(|_| self.out.push_str(&self.style.indent));
+                let Style { newline, indent, .. } = self.style;
+                let end = 2 * newline.len() + level * indent.len();
+                while self.margin.len() < end {
+                    self.margin.push_str(indent);
+                }
+                self.out.push_str(&self.margin[if blank { 0 } else { newline.len() }..end]);
             }
             Owed::Line { .. } | Owed::Nothing => {}
         }

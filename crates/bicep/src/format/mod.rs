@@ -95,7 +95,7 @@ fn in_parts(text: &str, kind: FileKind, style: &Style) -> Option<Laid> {
 }
 
 fn whole(file: &Arc<SourceFile>, kind: FileKind, style: &Style) -> Result<Laid, Vec<Diagnostic>> {
-    let (program, mut errors) = syntax::parse(file, kind);
+    let (program, mut errors) = syntax::parse_without_texts(file, kind);
     errors.retain(is_obstacle);
     if !errors.is_empty() {
         return Err(errors);
@@ -122,7 +122,7 @@ fn settled(
         let span = pieces[it.pieces.start].span.to(pieces[it.pieces.end - 1].span);
         let (old, new) = (&source[span.range()], &text[it.place.clone()]);
         // The layout takes no notice of indentation, so it would come out the same again.
-        old != new && !old.split('\n').map(str::trim_start).eq(new.split('\n').map(str::trim_start))
+        old != new && !differ_only_in_indentation(old.as_bytes(), new.as_bytes())
     };
     let changed: Vec<usize> = (0..written.len()).filter(|&at| is_changed(&written[at])).collect();
     if changed.is_empty() || passes == 1 {
@@ -131,7 +131,7 @@ fn settled(
 
     let draft: Vec<&str> = changed.iter().map(|&at| &text[written[at].place.clone()]).collect();
     let draft = SourceFile::new("", draft.join("\n"));
-    let (again, errors) = syntax::parse(&draft, program.kind);
+    let (again, errors) = syntax::parse_without_texts(&draft, program.kind);
     if errors.iter().any(is_obstacle) {
         return None;
     }
@@ -160,6 +160,16 @@ fn settled(
     }
     whole.push_str(&text[end..]);
     Some((whole, written))
+}
+
+fn differ_only_in_indentation(mut old: &[u8], mut new: &[u8]) -> bool {
+    let indentation = |line: &[u8]| line.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+    while let Some(end) = old.iter().position(|&byte| byte == b'\n') {
+        let (line, old_rest) = old.split_at(end + 1);
+        let Some(new_rest) = new.strip_prefix(line) else { return false };
+        (old, new) = (&old_rest[indentation(old_rest)..], &new_rest[indentation(new_rest)..]);
+    }
+    old == new
 }
 
 /// As in Bicep, the line breaks inside `'''` strings follow those of the file.

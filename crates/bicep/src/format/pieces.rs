@@ -24,6 +24,60 @@ pub struct Piece {
 
 /// Ends with [`TokenKind::End`].
 pub fn of(text: &str, program: &Program) -> Vec<Piece> {
+    let pieces = Vec::with_capacity(program.tokens.len());
+    let mut list = List { text, pieces, end: 0, breaks: 0, follows_comma: false };
+    let asides = asides(text, program);
+    let (mut asides, mut follows_break) = (asides.as_slice(), false);
+    for token in &program.tokens {
+        if token.kind == TokenKind::NewLine {
+            follows_break = true;
+            continue;
+        }
+        while let [(role, span), rest @ ..] = asides
+            && span.start < token.span.start
+        {
+            list.count_breaks(*span);
+            list.add(*role, *span);
+            asides = rest;
+        }
+        if std::mem::take(&mut follows_break) {
+            list.count_breaks(token.span);
+        }
+        match token.kind {
+            TokenKind::Comma => (list.end, list.follows_comma) = (token.span.end, true),
+            kind => list.add(Role::Token(kind), token.span),
+        }
+    }
+    list.pieces
+}
+
+/// The pieces so far, and what has followed the last.
+struct List<'a> {
+    text: &'a str,
+    pieces: Vec<Piece>,
+    end: u32,
+    breaks: u8,
+    follows_comma: bool,
+}
+
+impl List<'_> {
+    #[inline(always)]
+    fn count_breaks(&mut self, next: Span) {
+        let space = &self.text.as_bytes()[self.end as usize..next.start as usize];
+        self.breaks = self.breaks.max(line_breaks(space));
+    }
+
+    #[inline(always)]
+    fn add(&mut self, role: Role, span: Span) {
+        let Self { breaks, follows_comma, .. } = *self;
+        let (starts_line, follows_blank_line) = (breaks > 0, breaks > 1);
+        self.pieces.push(Piece { role, span, starts_line, follows_blank_line, follows_comma });
+        (self.end, self.breaks, self.follows_comma) = (span.end, 0, false);
+    }
+}
+
+/// The comments and pragmas, in order.
+fn asides(text: &str, program: &Program) -> Vec<(Role, Span)> {
     let comments = program.comments.iter().map(|&span| match text[span.range()].starts_with("//") {
         true => (Role::LineComment, span),
         false => (Role::BlockComment, span),
@@ -31,37 +85,15 @@ pub fn of(text: &str, program: &Program) -> Vec<Piece> {
     let mut asides: Vec<_> =
         comments.chain(program.pragmas.iter().map(|pragma| (Role::Pragma, pragma.span))).collect();
     asides.sort_by_key(|&(_, span)| span);
-    let mut asides = asides.into_iter().peekable();
-
-    let mut pieces = Vec::with_capacity(program.tokens.len());
-    let (mut end, mut breaks, mut follows_comma) = (0, 0, false);
-    let mut add = |role, span: Span| {
-        breaks = breaks.max(line_breaks(&text.as_bytes()[end..span.start as usize]));
-        end = span.end as usize;
-        if role == Role::Token(TokenKind::Comma) {
-            follows_comma = true;
-            return;
-        }
-        let (starts_line, follows_blank_line) = (breaks > 0, breaks > 1);
-        pieces.push(Piece { role, span, starts_line, follows_blank_line, follows_comma });
-        (breaks, follows_comma) = (0, false);
-    };
-    for token in program.tokens.iter().filter(|token| token.kind != TokenKind::NewLine) {
-        while let Some((role, span)) = asides.next_if(|(_, span)| span.start < token.span.start) {
-            add(role, span);
-        }
-        add(Role::Token(token.kind), token.span);
-    }
-    pieces
+    asides
 }
 
-fn line_breaks(space: &[u8]) -> usize {
-    let (mut count, mut last) = (0, b' ');
-    for &byte in space {
-        count += usize::from(byte == b'\r' || (byte == b'\n' && last != b'\r'));
-        last = byte;
-    }
-    count
+/// Counts up to two, which make a blank line.
+fn line_breaks(space: &[u8]) -> u8 {
+    let is_break = |byte: &u8| matches!(byte, b'\r' | b'\n');
+    let Some(first) = space.iter().position(is_break) else { return 0 };
+    let rest = space[first..].strip_prefix(b"\r\n").unwrap_or(&space[first + 1..]);
+    1 + u8::from(rest.iter().any(is_break))
 }
 
 /// The parts of `text` between line breaks of any kind.
@@ -71,18 +103,27 @@ pub fn lines(text: &str) -> impl Iterator<Item = &str> {
 
 /// Whether two runs of pieces have the same words, signs and comments in the same order. A union may gain or lose
 /// its first `|`.
-pub fn say_the_same(one: (&str, &[Piece]), other: (&str, &[Piece])) -> bool {
-    fn said<'a>((text, pieces): (&'a str, &'a [Piece])) -> impl Iterator<Item = (Role, &'a str)> {
-        let kept = pieces.iter().filter(|piece| piece.role != Role::Token(TokenKind::Pipe));
-        kept.map(|piece| (piece.role, &text[piece.span.range()]))
+pub fn say_the_same((text, pieces): (&str, &[Piece]), (other_text, others): (&str, &[Piece])) -> bool {
+    use TokenKind::{Integer, Name, Pipe, String, StringHead, StringMiddle, StringTail};
+    let is_kept = |piece: &&Piece| piece.role != Role::Token(Pipe);
+    let mut others = others.iter().filter(is_kept);
+    for piece in pieces.iter().filter(is_kept) {
+        let Some(other) = others.next().filter(|other| other.role == piece.role) else { return false };
+        let texts = || (&text[piece.span.range()], &other_text[other.span.range()]);
+        let is_same = match piece.role {
+            Role::Pragma => texts().0.split_whitespace().eq(texts().1.split_whitespace()),
+            Role::BlockComment
+            | Role::LineComment
+            | Role::Token(Name | Integer | String | StringHead | StringMiddle | StringTail) => {
+                let (one, other) = texts();
+                one == other || lines(one).eq(lines(other))
+            }
+            // A sign is told by its kind.
+            Role::Token(_) => true,
+        };
+        if !is_same {
+            return false;
+        }
     }
-    let mut others = said(other);
-    let is_next = |(role, text): (Role, &str)| match others.next() {
-        Some((other_role, other)) if other_role == role => match role {
-            Role::Pragma => text.split_whitespace().eq(other.split_whitespace()),
-            _ => text == other || lines(text).eq(lines(other)),
-        },
-        _ => false,
-    };
-    said(one).all(is_next) && others.next().is_none()
+    others.next().is_none()
 }

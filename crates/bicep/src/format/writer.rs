@@ -89,10 +89,16 @@ fn holds_comments(kind: TokenKind) -> bool {
 
 impl<'a> Writer<'a> {
     /// The place and kind of the next token.
+    #[inline(always)]
     fn next(&self) -> (usize, TokenKind) {
-        if let Role::Token(kind) = self.pieces[self.at].role {
-            return (self.at, kind);
+        match self.pieces[self.at].role {
+            Role::Token(kind) => (self.at, kind),
+            _ => self.next_after_comments(),
         }
+    }
+
+    #[cold]
+    fn next_after_comments(&self) -> (usize, TokenKind) {
         let found = self.pieces[self.at..].iter().enumerate().find_map(|(offset, piece)| match piece.role {
             Role::Token(kind) => Some((self.at + offset, kind)),
             _ => None,
@@ -150,11 +156,16 @@ impl<'a> Writer<'a> {
 
     /// Writes the comments and blank lines before the next token, where a line may break. Says whether there
     /// were any.
+    #[inline(always)]
     pub fn gap(&mut self, blanks: Blanks) -> bool {
-        let (before, (token, kind)) = (self.out.mark(), self.next());
-        if token == self.at && !self.pieces[token].follows_blank_line {
-            return false;
+        match self.pieces[self.at] {
+            Piece { role: Role::Token(_), follows_blank_line: false, .. } => false,
+            _ => self.filled_gap(blanks),
         }
+    }
+
+    fn filled_gap(&mut self, blanks: Blanks) -> bool {
+        let (before, (token, kind)) = (self.out.mark(), self.next());
         let end = if is_closing(kind) { token } else { self.start_of_next() };
         if self.is_trailing(Role::LineComment) {
             self.out.space();
@@ -221,6 +232,17 @@ impl<'a> Writer<'a> {
     }
 
     pub fn token(&mut self) {
+        match self.pieces.get(self.at..self.at + 2) {
+            Some(&[Piece { role: Role::Token(_), span, .. }, Piece { role: Role::Token(_), .. }]) => {
+                self.at += 1;
+                self.out.copy(span);
+            }
+            _ => self.token_beside_comments(),
+        }
+    }
+
+    #[inline(never)]
+    fn token_beside_comments(&mut self) {
         let (piece, kind) = self.skip_token();
         if kind != TokenKind::End {
             self.out.copy(piece.span);
@@ -237,6 +259,7 @@ impl<'a> Writer<'a> {
     }
 
     /// The tokens that start before `end`, with nothing between them.
+    #[inline(always)]
     pub fn tokens_until(&mut self, end: u32) {
         while self.offset() < end {
             self.token();

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use serde::Deserialize;
+use serde_json::json;
+use tendon_arm::Json;
 use tendon_diagnostics::Diagnostic;
 
 use super::Compiler;
@@ -43,7 +45,14 @@ impl Compiler {
         };
         Settings::deserialize(section).map_err(|error| {
             let shown = self.sources.files.display(path);
-            Diagnostic::error(format!("`formatting` in `{shown}` is not valid: {error}")).code("BCP271")
+            let key = wrong_key(section).map_or(String::new(), |key| format!(".{key}"));
+            Diagnostic::error(format!("`formatting{key}` in `{shown}` is not valid: {error}")).code("BCP271")
         })
     }
+}
+
+/// serde's error has the value, and not its key.
+fn wrong_key(section: &Json) -> Option<&String> {
+    let is_wrong = |(key, value): &(&String, &Json)| Settings::deserialize(json!({ *key: value })).is_err();
+    section.as_object()?.iter().find(is_wrong).map(|(key, _)| key)
 }

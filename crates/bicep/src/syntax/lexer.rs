@@ -29,6 +29,13 @@ pub struct Tokens {
     pub pragmas: Vec<Pragma>,
 }
 
+/// What becomes of the text of names and strings.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Texts {
+    Kept,
+    Dropped,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Quote {
     Single,
@@ -44,6 +51,7 @@ struct Hole {
 
 struct Lexer<'a> {
     text: &'a str,
+    mode: Texts,
     at: usize,
     holes: Vec<Hole>,
     /// For the string that is being decoded.
@@ -52,9 +60,9 @@ struct Lexer<'a> {
     report: &'a mut Report,
 }
 
-pub fn lex(text: &str, report: &mut Report) -> Tokens {
+pub fn lex(text: &str, mode: Texts, report: &mut Report) -> Tokens {
     let out = Tokens { tokens: Vec::with_capacity(text.len() / 3), ..Tokens::default() };
-    let mut lexer = Lexer { text, at: 0, holes: Vec::new(), buffer: String::new(), out, report };
+    let mut lexer = Lexer { text, mode, at: 0, holes: Vec::new(), buffer: String::new(), out, report };
     while lexer.at < text.len() {
         lexer.step();
         if lexer.out.tokens.len() > MAX_TOKENS {
@@ -236,24 +244,32 @@ impl<'a> Lexer<'a> {
     }
 
     fn string_piece(&mut self, start: usize, quote: Quote, [before_hole, last]: [Kind; 2]) {
-        let mut text = std::mem::take(&mut self.buffer);
-        text.clear();
+        self.buffer.clear();
         let opens_hole = match quote {
-            Quote::Single => self.single_line_text(start, &mut text),
-            Quote::Triple(dollars) => self.multi_line_text(start, dollars, &mut text),
+            Quote::Single => self.single_line_text(start),
+            Quote::Triple(dollars) => self.multi_line_text(start, dollars),
         };
         if opens_hole {
             self.holes.push(Hole { quote, braces: 0 });
         }
         self.push(if opens_hole { before_hole } else { last }, start);
-        self.out.texts.push(SmolStr::new(&text));
-        self.buffer = text;
+        if self.mode == Texts::Kept {
+            self.out.texts.push(SmolStr::new(&self.buffer));
+        }
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, text: &str) {
+        if self.mode == Texts::Kept {
+            self.buffer.push_str(text);
+        }
     }
 
     /// Reads up to the closing quote or a hole, and says whether it was a hole.
-    fn single_line_text(&mut self, start: usize, text: &mut String) -> bool {
+    fn single_line_text(&mut self, start: usize) -> bool {
         loop {
-            text.push_str(self.take_while(|byte| !matches!(byte, b'\'' | b'\\' | b'$' | b'\r' | b'\n')));
+            let plain = self.take_while(|byte| !matches!(byte, b'\'' | b'\\' | b'$' | b'\r' | b'\n'));
+            self.keep(plain);
             match self.rest() {
                 [b'\'', ..] => self.at += 1,
                 [b'$', b'{', ..] => {
@@ -262,11 +278,12 @@ impl<'a> Lexer<'a> {
                 }
                 [b'$', ..] => {
                     self.at += 1;
-                    text.push('$');
+                    self.keep("$");
                     continue;
                 }
                 [b'\\', ..] => {
-                    text.extend(self.escape());
+                    let escaped = self.escape();
+                    self.buffer.extend(escaped);
                     continue;
                 }
                 [] => self.error(start, "BCP003", "this string is never closed with `'`"),
@@ -320,24 +337,25 @@ impl<'a> Lexer<'a> {
         u32::from_str_radix(digits, 16).ok()
     }
 
-    fn multi_line_text(&mut self, start: usize, dollars: usize, text: &mut String) -> bool {
+    fn multi_line_text(&mut self, start: usize, dollars: usize) -> bool {
         loop {
-            text.push_str(self.take_while(|byte| !matches!(byte, b'\'' | b'$')));
+            let plain = self.take_while(|byte| !matches!(byte, b'\'' | b'$'));
+            self.keep(plain);
             let Some(&sign) = self.rest().first() else {
                 self.error(start, "BCP140", "this string is never closed with `'''`");
                 return false;
             };
             let run = self.take_while(|byte| byte == sign);
             if sign == b'\'' && run.len() >= 3 {
-                text.push_str(&run[3..]);
+                self.keep(&run[3..]);
                 return false;
             }
             if sign == b'$' && (1..=run.len()).contains(&dollars) && self.rest().starts_with(b"{") {
-                text.push_str(&run[dollars..]);
+                self.keep(&run[dollars..]);
                 self.at += 1;
                 return true;
             }
-            text.push_str(run);
+            self.keep(run);
         }
     }
 }

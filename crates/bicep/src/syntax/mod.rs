@@ -7,7 +7,7 @@ mod tree;
 mod walk;
 
 pub(crate) use lexer::MAX_TOKENS;
-pub use parser::parse;
+pub use parser::{parse, parse_without_texts};
 pub(crate) use token::{Kind as TokenKind, Token};
 pub use tree::*;
 pub(crate) use walk::decorator;

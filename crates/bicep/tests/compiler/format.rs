@@ -97,6 +97,17 @@ fn experimental_declarations_are_formatted() {
     assert_eq!(format_with(narrow(60), &files).unwrap().text, expected);
 }
 
+/// Bicep 0.29.47 too leaves no space after `resource`.
+#[test]
+fn words_in_a_type_are_told_from_names() {
+    check(
+        Settings::default(),
+        "param  a  resource  'A.B/c@2024-01-01'",
+        "param a resource'A.B/c@2024-01-01'\n",
+    );
+    check(Settings::default(), "type a =  true|null", "type a = true | null\n");
+}
+
 #[test]
 fn flags_win_over_the_configuration() {
     let config = r#"{"formatting": {"indentSize": 4, "newlineKind": "crlf", "insertFinalNewline": false, "width": 10}}"#;
@@ -109,7 +120,11 @@ fn flags_win_over_the_configuration() {
 
 #[test]
 fn a_wrong_setting_stops_the_formatter_and_no_build() {
-    for (setting, named) in [(r#""indentKind": "Tabs""#, "`Tabs`"), (r#""widht": 80"#, "`widht`")] {
+    for (setting, named) in [
+        (r#""indentKind": "Tabs""#, "`Tabs`"),
+        (r#""widht": 80"#, "`widht`"),
+        (r#""width": 80, "indentSize": 4.0"#, "`formatting.indentSize`"),
+    ] {
         let config = format!(r#"{{"formatting": {{{setting}}}}}"#);
         let files = [("main.bicep", "output a int = 1"), ("bicepconfig.json", &config)];
         let errors = format_with(Settings::default(), &files).unwrap_err();

@@ -33,6 +33,23 @@ impl Parser<'_> {
     }
 
     pub(super) fn expression(&mut self) -> Parsed<Expr> {
+        // Most values are one token, and need not be handed up through every rule.
+        if self.is_lone_value() && self.depth < MAX_DEPTH { self.primary() } else { self.ternary() }
+    }
+
+    fn is_lone_value(&self) -> bool {
+        use Kind::*;
+        let [value, next, after, ..] = &self.tokens[self.at..] else { return false };
+        matches!(value.kind, Name | String | Integer)
+            && match next.kind {
+                Comma | RightParen | RightBrace | RightBracket | StringMiddle | StringTail => true,
+                NewLine => after.kind != Question,
+                _ => false,
+            }
+    }
+
+    #[inline(never)]
+    fn ternary(&mut self) -> Parsed<Expr> {
         let depth = self.depth;
         self.descend()?;
         let mut value = self.binary(0)?;

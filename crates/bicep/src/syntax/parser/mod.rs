@@ -14,7 +14,7 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 use tendon_diagnostics::{Diagnostic, SourceFile, Span};
 
-use super::lexer::{Tokens, lex};
+use super::lexer::{Texts, Tokens, lex};
 use super::token::{Kind, Token};
 use super::*;
 use crate::report::Report;
@@ -31,6 +31,7 @@ struct Parser<'a> {
     kind: FileKind,
     tokens: Vec<Token>,
     texts: Vec<SmolStr>,
+    mode: Texts,
     at: usize,
     depth: usize,
     nodes: u32,
@@ -47,14 +48,24 @@ struct Parser<'a> {
 }
 
 pub fn parse(file: &Arc<SourceFile>, kind: FileKind) -> (Program, Vec<Diagnostic>) {
+    parse_with(Texts::Kept, file, kind)
+}
+
+/// The same tree and errors, with every name and string empty. For a caller that copies from the source.
+pub fn parse_without_texts(file: &Arc<SourceFile>, kind: FileKind) -> (Program, Vec<Diagnostic>) {
+    parse_with(Texts::Dropped, file, kind)
+}
+
+fn parse_with(mode: Texts, file: &Arc<SourceFile>, kind: FileKind) -> (Program, Vec<Diagnostic>) {
     let mut report = Report::new(file);
-    let Tokens { tokens, texts, comments, pragmas } = lex(file.text(), &mut report);
+    let Tokens { tokens, texts, comments, pragmas } = lex(file.text(), mode, &mut report);
     let mut parser = Parser {
         text: file.text(),
         kind,
         lacks_bracket: OnceCell::new(),
         tokens,
         texts,
+        mode,
         at: 0,
         depth: 0,
         nodes: 0,
@@ -244,7 +255,7 @@ impl<'a> Parser<'a> {
             self.error_at(span, "BCP024", format!("a name may have at most {MAX_NAME_LENGTH} characters"));
         }
         self.bump();
-        Ok(Ident { text: text.into(), span })
+        Ok(Ident { text: if self.mode == Texts::Kept { text.into() } else { SmolStr::default() }, span })
     }
 
     /// A name that is being declared, which a literal cannot be.

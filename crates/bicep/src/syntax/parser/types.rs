@@ -136,8 +136,9 @@ impl Parser<'_> {
     }
 
     fn named_type(&mut self) -> Parsed<TypeKind> {
+        let word = self.word(0);
         let name = self.ident("BCP279", "a type, such as `string`, `int`, `bool`, `array` or `object`")?;
-        Ok(match (name.text.as_str(), self.peek()) {
+        Ok(match (word, self.peek()) {
             ("true", _) => TypeKind::Bool(true),
             ("false", _) => TypeKind::Bool(false),
             ("null", _) => TypeKind::Null,
