@@ -1,8 +1,8 @@
 //! All that is known of one file before it is checked and lowered.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use tendon_arm::Json;
 use tendon_diagnostics::SourceFile;
 use tendon_types::TypeIndex;

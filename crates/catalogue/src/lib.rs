@@ -22,24 +22,24 @@ pub fn find(name: &str) -> Option<ResourceType> {
 
 /// Every type, in the order of their names.
 pub fn all() -> impl Iterator<Item = ResourceType> {
-    TYPES.rows_starting_with("").map(ResourceType::new)
+    TYPES.rows_starting_with(String::new()).map(ResourceType::new)
 }
 
 /// The types of which the SDKs say that only a create may set some paths, each with those paths.
 pub fn create_only() -> impl Iterator<Item = (&'static str, impl Iterator<Item = Path>)> {
-    CREATE_ONLY.rows_starting_with("").map(|row| (row.key(), row.words(1).map(Path::new)))
+    CREATE_ONLY.rows_starting_with(String::new()).map(|row| (row.key(), row.words(1).map(Path::new)))
 }
 
 /// A type and an API version in the capitals of Azure's specification, which may differ between versions.
 /// Like Bicep, this knows no spelling at a version that the type does not have.
 pub fn spelling(name: &str, version: &str) -> Option<(&'static str, &'static str)> {
     let known = find(name)?;
-    let version = known.versions().find(|it| it.eq_ignore_ascii_case(version))?;
+    let version = known.versions().rfind(|it| it.eq_ignore_ascii_case(version))?;
     let older = SPELLINGS.rows(name).find(|row| row.words(1).any(|it| it == version));
     Some((older.map_or(known.name(), |row| row.key()), version))
 }
 
 /// Whether some type is in a namespace such as `Microsoft.Sql`.
 pub fn has_namespace(namespace: &str) -> bool {
-    !namespace.contains('/') && TYPES.rows_starting_with(&format!("{namespace}/")).next().is_some()
+    !namespace.contains('/') && TYPES.rows_starting_with(format!("{namespace}/")).next().is_some()
 }

@@ -85,7 +85,7 @@ impl ResourceType {
 
     /// The types below this one, at any depth. A few lie below a segment that is no type itself.
     pub fn descendants(self) -> impl Iterator<Item = Self> {
-        TYPES.rows_starting_with(&format!("{}/", self.name())).map(Self)
+        TYPES.rows_starting_with(format!("{}/", self.name())).map(Self)
     }
 
     /// The types one segment below this one.

@@ -4,8 +4,10 @@
 //! columns, and spaces the words of a column.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 type RowsByPrefix = HashMap<String, Arc<[Row]>>;
 
@@ -28,18 +30,19 @@ pub(crate) struct Row(&'static str);
 
 impl Table {
     pub(crate) fn rows(self, key: &str) -> impl Iterator<Item = Row> + use<> {
-        self.rows_starting_with(&format!("{key}\t"))
+        self.rows_starting_with([key, "\t"].concat())
     }
 
-    pub(crate) fn rows_starting_with(self, prefix: &str) -> impl Iterator<Item = Row> + use<> {
+    pub(crate) fn rows_starting_with(self, mut prefix: String) -> impl Iterator<Item = Row> + use<> {
         thread_local! {
             /// By the address of a table. A run asks about the same few types again and again, and each search
             /// reads a dozen long lines.
             static FOUND: RefCell<BTreeMap<usize, RowsByPrefix>> = RefCell::default();
         }
+        prefix.make_ascii_lowercase();
         let rows = FOUND.with_borrow_mut(|tables| {
             let found = tables.entry(self.0.as_ptr().addr()).or_default();
-            Arc::clone(found.entry(prefix.to_ascii_lowercase()).or_insert_with_key(|it| self.search(it)))
+            Arc::clone(found.entry(prefix).or_insert_with_key(|it| self.search(it)))
         });
         (0..rows.len()).map(move |index| rows[index])
     }

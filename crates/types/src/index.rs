@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
 use crate::Shape;
 use crate::format::{
@@ -41,6 +41,8 @@ struct Opened {
     directory: String,
     /// Kept open, so that an index installed meanwhile does not mix with this directory.
     sections: Mutex<Sections>,
+    /// By the name as it was asked for. The files of a project name the same few types.
+    found: RwLock<HashMap<String, ResourceType>>,
 }
 
 struct Sections {
@@ -66,11 +68,12 @@ impl TypeIndex {
     /// Looks up `Provider/type@version`, ignoring case.
     pub fn resource(&self, name: &str) -> Option<ResourceType> {
         let opened = self.opened()?;
-        let prefix = section_key(name)? + "\t";
-        opened.entries(&prefix).filter_map(|entry| opened.section(entry)).find_map(|section| {
-            let at = resources(&section).find(|&at| section.text(at).eq_ignore_ascii_case(name))?;
-            Some(ResourceType { section, at })
-        })
+        if let Some(found) = opened.found.read().unwrap_or_else(PoisonError::into_inner).get(name) {
+            return Some(found.clone());
+        }
+        let found = opened.search(name)?;
+        opened.found.write().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned(), found.clone());
+        Some(found)
     }
 
     /// Every type at every version. This reads the whole index.
@@ -122,7 +125,16 @@ impl Opened {
         let length = u32::from_le_bytes(header.strip_prefix(MAGIC)?.try_into().ok()?);
         let directory = String::from_utf8(read_exactly(&mut file, length.into())?).ok()?;
         let start = file.stream_position().ok()?;
-        Some(Self { directory, sections: Mutex::new(Sections { file, start, loaded: HashMap::new() }) })
+        let sections = Mutex::new(Sections { file, start, loaded: HashMap::new() });
+        Some(Self { directory, sections, found: RwLock::default() })
+    }
+
+    fn search(&self, name: &str) -> Option<ResourceType> {
+        let prefix = section_key(name)? + "\t";
+        self.entries(&prefix).filter_map(|entry| self.section(entry)).find_map(|section| {
+            let at = resources(&section).find(|&at| section.text(at).eq_ignore_ascii_case(name))?;
+            Some(ResourceType { section, at })
+        })
     }
 
     /// What follows `prefix` on each line of the directory that starts with it.

@@ -86,7 +86,12 @@ impl Expr {
     pub fn to_template_string(&self) -> String {
         match self {
             Self::String(text) => escape(text).into_owned(),
-            _ => format!("[{self}]"),
+            _ => {
+                let mut text = String::with_capacity(96);
+                text.push('[');
+                self.write(&mut text).expect("a string takes any text");
+                text + "]"
+            }
         }
     }
 

@@ -1,14 +1,13 @@
 //! Turns type expressions into types.
 
-use std::collections::HashSet;
-
+use foldhash::HashSet;
 use tendon_diagnostics::Span;
 
 use super::access::no_such_property;
 use super::decorators::Target;
 use super::explain::coded;
 use super::types::{Direction, Export, Kind, Object, Others, Property, Provided, Type};
-use super::{Checker, Meaning, resource_types, resources};
+use super::{Checker, Meaning, bodies, resource_types};
 use crate::syntax::{DeclId, DeclKind, Expr, Ident, TypeExpr, TypeKind, TypeMember, decorator};
 
 const BUILT_IN: [&str; 8] =
@@ -217,7 +216,7 @@ impl Checker<'_> {
             Meaning::Namespace(_) => return self.built_in_type(&name.text, name.span),
             _ => {}
         }
-        let is_common = matches!(base.kind, TypeKind::Generic { .. }) && resources::is_common(&name.text);
+        let is_common = matches!(base.kind, TypeKind::Generic { .. }) && bodies::is_common(&name.text);
         let mut refusal = coded("BCP055", "only an object type has properties");
         let part = self.type_part(base, |ty| {
             let object = ty.as_object()?;
@@ -235,7 +234,7 @@ impl Checker<'_> {
     }
 
     fn object_type(&mut self, members: &[TypeMember]) -> Type {
-        let (mut properties, mut others, mut seen) = (Vec::new(), Others::Tolerated, HashSet::new());
+        let (mut properties, mut others, mut seen) = (Vec::new(), Others::Tolerated, HashSet::default());
         for member in members {
             let ty = self.declared(&member.ty, &member.decorators, Target::Member);
             match (&member.key, seen.insert(member.key.as_ref().map(|key| &key.text))) {

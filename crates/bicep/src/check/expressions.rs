@@ -154,6 +154,8 @@ impl Checker<'_> {
 
     fn object(&mut self, members: &[Member]) -> Type {
         let mut built = Literal::default();
+        built.properties.reserve_exact(members.len());
+        built.places.reserve(members.len());
         for member in members {
             match member {
                 Member::Property { key, value } => match (self.infer(key), self.infer(value)) {

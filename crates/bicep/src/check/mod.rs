@@ -9,6 +9,7 @@
 
 mod access;
 mod analysis;
+mod bodies;
 mod builtins;
 mod calls;
 mod casing;
@@ -31,9 +32,9 @@ mod type_cycles;
 pub(crate) mod types;
 mod unions;
 
-use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, OnceLock};
 
+use foldhash::HashMap;
 use tendon_arm::ScopeKind;
 use tendon_diagnostics::Span;
 use tendon_types::TypeIndex;
@@ -136,7 +137,7 @@ impl<'a> Checker<'a> {
 
     fn new(model: Model<'a>, report: Report) -> Self {
         let (program, count) = (model.program, model.program.declarations.len());
-        let mut interfaces = HashMap::<_, Box<dyn Interface + 'a>>::new();
+        let mut interfaces = HashMap::<_, Box<dyn Interface + 'a>>::default();
         for (&id, linked) in model.links {
             interfaces.insert(id, Box::new(Template::new(&linked.unit.json, model.types)));
         }

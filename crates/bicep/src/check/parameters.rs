@@ -1,6 +1,6 @@
 //! Checks a parameters file against the template that it is `using`.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use super::Checker;
 use super::explain::{coded, listed, worded};

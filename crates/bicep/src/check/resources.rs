@@ -1,39 +1,12 @@
 //! Checks the bodies of resources and modules, and gives them the types under which they are read.
 
-use std::sync::Arc;
-
 use tendon_diagnostics::{Diagnostic, closest};
 
+use super::Checker;
+use super::bodies::{self, COMMON, IDENTITY, RELATIONS};
 use super::explain::{coded, experimental};
-use super::types::{Access, Direction, Kind, Nature, Object, Others, Property, Provided, Type, mismatches};
-use super::{Checker, TypeName};
+use super::types::{Direction, Kind, Nature, Object, Provided, Type, mismatches};
 use crate::syntax::{Body, DeclId, Declaration, Expr, ExprKind, Member, Module, Resource};
-
-/// What any resource may have at its top level, whatever its type data lists.
-const COMMON: [&str; 16] = [
-    "location",
-    "tags",
-    "properties",
-    "sku",
-    "kind",
-    "identity",
-    "zones",
-    "plan",
-    "placement",
-    "managedBy",
-    "managedByExtended",
-    "extendedLocation",
-    "eTag",
-    "scale",
-    "subscriptionId",
-    "resourceGroup",
-];
-const IDENTITY: [&str; 4] = ["name", "id", "type", "apiVersion"];
-const RELATIONS: [&str; 3] = ["dependsOn", "scope", "parent"];
-
-pub(super) fn is_common(property: &str) -> bool {
-    COMMON.contains(&property)
-}
 
 impl Checker<'_> {
     pub(super) fn resource(&mut self, declaration: &Declaration, resource: &Resource) -> Type {
@@ -47,19 +20,20 @@ impl Checker<'_> {
             type_name.data.as_ref().map(|data| variant(Provided::of(data.body(), direction), &body.object))
         };
         let expected = match written(Direction::Input) {
-            _ if resource.existing => existing_body(&body.object),
-            Some(Type::Object(listed)) => writable_body(Some(&listed)),
+            _ if resource.existing => bodies::existing(&body.object),
+            Some(Type::Object(listed)) => bodies::writable(Some(&listed)),
             Some(tagged @ Type::Tagged(_)) if lacks_tag(&tagged, &body.object) => tagged,
             _ => {
                 self.warn_of_typos(&body.object);
-                writable_body(None)
+                bodies::writable(None)
             }
         };
         self.body(declaration, body, Some(&expected));
         self.check_relations(declaration, resource, &type_name);
         let listed = written(Direction::Output);
         self.check_listed_name(&body.object, listed.as_ref().and_then(Type::as_object));
-        repeated(body, readable_body(&type_name, listed.as_ref().and_then(Type::as_object)))
+        let listed = if let Some(Type::Object(listed)) = &listed { Some(listed) } else { None };
+        repeated(body, bodies::readable(&type_name, listed))
     }
 
     /// The type data describes a resource's own name, without those of its parents.
@@ -100,7 +74,7 @@ impl Checker<'_> {
         let parameters =
             template.parameters(&|name| has_spread || params.is_some_and(|it| it.property(name).is_some()));
         let (outputs, scope) = (template.outputs(), template.scope());
-        self.body(declaration, body, Some(&module_body(parameters)));
+        self.body(declaration, body, Some(&bodies::of_module(parameters)));
         if let Some(params) = params.filter(|it| !matches!(it.kind, ExprKind::Object(_) | ExprKind::Missing))
         {
             self.report.error(params.span, "BCP183", "`params` must be written as an object");
@@ -111,10 +85,7 @@ impl Checker<'_> {
             self.report.add(key.span, experimental("extensionConfigs", "moduleExtensionConfigs"));
         }
         self.check_module_scope(declaration, body, scope);
-        let mut properties =
-            vec![Property::required("name", Type::STRING), Property::required("outputs", outputs.into())];
-        properties.extend(["params", "scope", "dependsOn", "identity"].map(write_only));
-        repeated(body, Object::new(properties, Others::None).with_nature(Nature::Module).into())
+        repeated(body, bodies::readable_module(outputs))
     }
 
     fn body(&mut self, declaration: &Declaration, body: &Body, expected: Option<&Type>) {
@@ -201,65 +172,4 @@ fn variant(ty: Type, object: &Expr) -> Type {
 
 fn lacks_tag(ty: &Type, object: &Expr) -> bool {
     matches!(ty, Type::Tagged(tagged) if object.property(&tagged.discriminator).is_none())
-}
-
-fn write_only(name: &str) -> Property {
-    Property::optional(name, Type::Any).with_access(Access::WriteOnly)
-}
-
-/// The listed properties, with `own` in place of those that the language itself defines.
-fn top_level(mut own: Vec<Property>, listed: Option<&Object>) -> Object {
-    own.extend(RELATIONS.map(write_only));
-    let Some(listed) = listed else {
-        own.push(Property { advisory: true, ..Property::optional("location", Type::STRING) });
-        return Object::new(own, Others::Typed(Type::Any));
-    };
-    let is_own = |name: &str| IDENTITY.contains(&name) || RELATIONS.contains(&name);
-    own.extend(listed.properties().iter().filter(|it| !is_own(&it.name)).cloned());
-    let unlisted = COMMON.into_iter().filter(|name| listed.get(name).is_none());
-    own.extend(unlisted.map(|name| Property::optional(name, Type::Any).with_access(Access::Unlisted)));
-    Object::new(
-        own,
-        if matches!(listed.others, Others::Typed(_)) { Others::Typed(Type::Any) } else { Others::None },
-    )
-}
-
-fn writable_body(listed: Option<&Object>) -> Type {
-    let mut own = vec![Property::required("name", Type::STRING)];
-    own.extend(
-        IDENTITY[1..].iter().map(|&name| Property::optional(name, Type::Any).with_access(Access::ReadOnly)),
-    );
-    top_level(own, listed).into()
-}
-
-fn existing_body(object: &Expr) -> Type {
-    let mut own = vec![Property::required("name", Type::STRING)];
-    own.extend(RELATIONS.map(write_only));
-    let others = object
-        .properties()
-        .filter_map(|(key, _)| key.as_str())
-        .filter(|&it| it != "name" && !RELATIONS.contains(&it));
-    own.extend(others.map(|name| Property::optional(name, Type::Any).with_access(Access::NotOnExisting)));
-    Object::new(own, Others::None).into()
-}
-
-fn readable_body(type_name: &TypeName, listed: Option<&Object>) -> Type {
-    let own = IDENTITY.map(|name| Property::required(name, Type::STRING)).to_vec();
-    top_level(own, listed)
-        .with_nature(Nature::Resource(Arc::clone(&type_name.name), type_name.data.clone()))
-        .into()
-}
-
-fn module_body(parameters: Object) -> Type {
-    let required = parameters.properties().iter().any(|parameter| parameter.required);
-    let kinds = Type::one_of(["None", "UserAssigned"].map(|kind| Type::Text(kind.into())));
-    let identity = Object::new(vec![Property::required("type", kinds)], Others::Typed(Type::Any));
-    let mut properties = vec![
-        Property::optional("name", Type::STRING),
-        Property { required, ..Property::required("params", parameters.into()) },
-        Property::optional("identity", identity.into()),
-        Property::optional("outputs", Type::Any).with_access(Access::ReadOnly),
-    ];
-    properties.extend(["scope", "dependsOn", "extensionConfigs"].map(write_only));
-    Object::new(properties, Others::None).into()
 }

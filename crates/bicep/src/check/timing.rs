@@ -5,13 +5,13 @@ use tendon_diagnostics::Span;
 
 use super::explain::coded;
 use super::types::{Nature, Type};
-use super::{Checker, Meaning, builtins, resources};
+use super::{Checker, Meaning, bodies, builtins};
 use crate::constant::constant;
 use crate::syntax::{Body, DeclId, DeclKind, Declaration, Expr, ExprKind};
 
 /// Whether Azure evaluates this top-level property of a resource at the start.
 fn is_early(property: &str) -> bool {
-    !matches!(property, "properties" | "eTag" | "scale") && resources::is_common(property)
+    !matches!(property, "properties" | "eTag" | "scale") && bodies::is_common(property)
 }
 
 /// Whether a resource has this property before it is deployed or read.

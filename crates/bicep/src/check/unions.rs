@@ -1,8 +1,8 @@
 //! The two kinds of union that a template can express: of literal values, and of objects with a tag.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use smol_str::SmolStr;
 
 use super::Checker;
@@ -53,7 +53,8 @@ impl Checker<'_> {
     fn tagged_union(&mut self, union: &TypeExpr, discriminator: &str) -> Type {
         let mut members = Vec::new();
         flatten(union, &mut members);
-        let (mut variants, mut tags, mut is_complete) = (Vec::<(SmolStr, Type)>::new(), HashSet::new(), true);
+        let (mut variants, mut tags, mut is_complete) =
+            (Vec::<(SmolStr, Type)>::new(), HashSet::default(), true);
         for member in members {
             let ty = self.type_expression(member).without_null();
             let found = match &ty {

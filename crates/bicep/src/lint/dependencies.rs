@@ -1,6 +1,6 @@
 //! What a resource waits for: entries of `dependsOn` that say nothing, and parents that only a name reveals.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::file::Typed;
 use super::{Edit, File, Findings};
@@ -9,7 +9,7 @@ use crate::syntax::{DeclId, DeclKind, Declaration, Expr, ExprKind};
 /// The resources and modules that the declaration names outside its `dependsOn`, also by way of variables and
 /// `existing` resources, and its parents.
 fn implied_by(file: &File<'_>, declaration: &Declaration) -> HashSet<DeclId> {
-    let (mut seen, mut open) = (HashSet::new(), vec![declaration]);
+    let (mut seen, mut open) = (HashSet::default(), vec![declaration]);
     while let Some(user) = open.pop() {
         let listed = user.body().and_then(|body| body.object.property("dependsOn")).map(|list| list.id);
         let mut named: Vec<_> = file.analysis.parent(user.id).into_iter().collect();
@@ -86,7 +86,7 @@ pub fn parents_in_names(file: &File<'_>, out: &mut Findings) {
     if children.is_empty() {
         return;
     }
-    let mut parents = HashMap::new();
+    let mut parents = HashMap::default();
     for parent in file.resources().filter(|it| it.resource.body.header.is_none()) {
         let symbol = &parent.declaration.name.text;
         let own = parent.object().property("name").map(|name| spelled(file, name));

@@ -1,6 +1,6 @@
 //! Deployments that are declared as resources, with a template written inside.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use super::file::{Typed, member};
 use super::secrets::{Secrets, is_list_call};
@@ -31,7 +31,7 @@ pub fn outer_names(file: &File<'_>, out: &mut Findings) {
         if !matches!(template.unwrapped().kind, ExprKind::Object(_)) {
             continue;
         }
-        let mut own = HashSet::new();
+        let mut own = HashSet::default();
         template.walk(&mut |part| match (&part.kind, file.model.symbol(part)) {
             (ExprKind::Lambda { params, .. }, _) => own.extend(params.iter().map(|it| it.id)),
             (ExprKind::For { header, .. }, _) => {

@@ -1,6 +1,6 @@
 //! Names that will make a deployment fail, or lose data: this one, or the next.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::file::{Typed, member};
 use super::modules::Search;
@@ -169,7 +169,7 @@ pub fn collisions(file: &File<'_>, out: &mut Findings) {
         }
         for key in rules.hidden_keys(&ty) {
             let refusal = key.error.as_ref().map_or(String::new(), |code| format!(" with `{code}`"));
-            let mut seen = HashMap::new();
+            let mut seen = HashMap::default();
             for resource in &resources {
                 let (symbol, says) = (&resource.declaration.name.text, &key.says);
                 let Some((name, value)) =

@@ -1,7 +1,6 @@
 //! Regions that a template's user cannot choose.
 
-use std::collections::HashSet;
-
+use foldhash::HashSet;
 use tendon_arm::Json;
 
 use super::file::member;
@@ -44,7 +43,7 @@ pub fn literals(file: &File<'_>, out: &mut Findings) {
             |key: &Expr| key.as_str().is_some_and(|name| is_location_of_a_resource(template, name));
         values.extend(params.properties().filter(|(key, _)| is_location(key)).map(|(_, value)| value));
     }
-    let mut reported = HashSet::new();
+    let mut reported = HashSet::default();
     for value in values {
         if file.value(value).as_str().is_none_or(|region| region.eq_ignore_ascii_case("global")) {
             continue;

@@ -1,8 +1,9 @@
 //! What a module does with its parameters, read from its template. So a registry module is seen into as well.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use foldhash::HashMap;
 use tendon_arm::expression::{self, Expr as Arm};
 use tendon_arm::{DEPLOYMENTS, Json, json};
 
@@ -56,12 +57,12 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(keys: &'a [&'a str]) -> Self {
-        Self { keys, known: HashMap::new() }
+        Self { keys, known: HashMap::default() }
     }
 
     pub fn in_module(&mut self, file: &File<'_>, module: DeclId) -> Rc<Uses> {
         let Some(linked) = file.model.links.get(&module) else { return Rc::default() };
-        let mut embedded = HashMap::new();
+        let mut embedded = HashMap::default();
         linked.unit.add_embedded(&mut embedded);
         self.in_template(&linked.unit.json, &embedded)
     }

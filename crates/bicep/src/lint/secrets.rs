@@ -1,8 +1,8 @@
 //! Secrets that would be stored or shown, and values that should be secrets. No message quotes a value.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use tendon_catalogue::Step;
 
 use super::file::member;
@@ -69,7 +69,8 @@ impl<'f, 'a> Secrets<'f, 'a> {
     /// Of the base of an access, only the part that is read counts, unless it is secure as a whole.
     fn visit(&mut self, expr: &'a Expr, is_used_whole: bool) {
         let ty = self.file.type_of(expr);
-        let is_secret = || if is_used_whole { holds_secret(ty, &mut HashSet::new()) } else { ty.is_secure() };
+        let is_secret =
+            || if is_used_whole { holds_secret(ty, &mut HashSet::default()) } else { ty.is_secure() };
         match &expr.kind {
             ExprKind::Name(_) | ExprKind::Property { .. } | ExprKind::Index { .. } if is_secret() => {
                 self.found.push(expr)
@@ -104,7 +105,7 @@ pub fn outputs(file: &File<'_>, out: &mut Findings) {
         let DeclKind::Output { value, .. } = &output.kind else { continue };
         // One secure part makes Azure withhold the whole output.
         if is_secure(file, output)
-            || holds_secret(file.analysis.declared_type(output.id), &mut HashSet::new())
+            || holds_secret(file.analysis.declared_type(output.id), &mut HashSet::default())
         {
             continue;
         }
@@ -178,7 +179,7 @@ pub fn assignments(file: &File<'_>, out: &mut Findings) {
     let using = file.program.declarations.iter().find(|it| matches!(it.kind, DeclKind::Using(_)));
     let Some(template) = using.and_then(|using| file.analysis.interface_of(using.id)) else { return };
     let is_secure = |assignment: &Declaration| {
-        template.parameter(&assignment.name.text).map(|ty| holds_secret(&ty, &mut HashSet::new()))
+        template.parameter(&assignment.name.text).map(|ty| holds_secret(&ty, &mut HashSet::default()))
     };
     let secure_name = |expr: &Expr| {
         let named = file.named(expr).filter(|it| matches!(it.kind, DeclKind::Assignment(_)))?;

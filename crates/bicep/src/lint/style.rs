@@ -95,7 +95,7 @@ pub fn json_null(file: &File<'_>, out: &mut Findings) {
 
 pub fn quoted_names(file: &File<'_>, out: &mut Findings) {
     let is_spelled_out =
-        |string: &Expr, name: &str| is_identifier(name) && string.span.range().len() == name.len() + 2;
+        |string: &Expr, name: &str| string.span.range().len() == name.len() + 2 && is_identifier(name);
     for expr in file.exprs() {
         match &expr.kind {
             ExprKind::String(name) if is_spelled_out(expr, name) && file.is_key(expr) => {

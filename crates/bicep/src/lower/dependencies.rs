@@ -3,8 +3,7 @@
 //! An `existing` resource is waited for only where it is read, and only in `languageVersion` 2.0.
 //! Otherwise its user waits for what that resource would have waited for.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use indexmap::IndexSet;
 use tendon_arm::expression::Expr as Arm;
 

@@ -22,10 +22,10 @@ mod template;
 mod types;
 mod version;
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use tendon_arm::expression::Expr as Arm;
 use tendon_diagnostics::{Diagnostic, Location, Span};
 
@@ -116,8 +116,8 @@ impl<'a> Lowerer<'a> {
                 || model.config.enables("symbolicNameCodegen")
                 || version::needs_symbolic_names(model),
             imports: imports::Closure::of(model, context.path)?,
-            load_variables: HashMap::new(),
-            inlined: HashMap::new(),
+            load_variables: HashMap::default(),
+            inlined: HashMap::default(),
             locals: Vec::new(),
             budget: budget::Budget::default(),
             has_modules: model.program.declarations.iter().any(|it| matches!(it.kind, DeclKind::Module(_))),

@@ -3,8 +3,7 @@
 //! Azure gives each output as `{type, value}`, so lowering has to know which step of a chain picks one. The
 //! search starts at the chain's root with the steps still to take, and goes into the parts that they select.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use tendon_arm::{Json, json};
 
 use super::{Lowered, Lowerer, schema};
@@ -42,7 +41,7 @@ pub enum Source<'a> {
 }
 
 pub fn sources<'a>(model: &Model<'a>) -> HashMap<NodeId, Source<'a>> {
-    let mut sources = HashMap::new();
+    let mut sources = HashMap::default();
     for declaration in &model.program.declarations {
         if let Some(header) = declaration.body().and_then(|body| body.header.as_ref()) {
             sources.insert(header.item.id, Source::Item(&header.source));

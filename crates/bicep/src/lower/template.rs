@@ -1,8 +1,8 @@
 //! Puts the sections of a template together.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde_json::{Map, json};
 use tendon_arm::Json;
 use tendon_arm::json::child_pointer;
@@ -81,7 +81,7 @@ impl<'a> Lowerer<'a> {
                 .variables
                 .insert(format!("$fxv#{number}"), Value::from(&self.model.loaded[&node]).into_json());
         }
-        let mut kept = HashMap::new();
+        let mut kept = HashMap::default();
         for declaration in self.model.bindings.order().iter().map(|&id| &self.program[id]) {
             let DeclKind::Var { value: written, .. } = &declaration.kind else { continue };
             let value = self.value_or_loop(written, Some(&declaration.name.text))?;

@@ -3,10 +3,10 @@
 mod ignored;
 mod layers;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde::Deserialize;
 use tendon_arm::Json;
 use tendon_diagnostics::{Diagnostic, Location, SourceFile, Span};

@@ -1,10 +1,10 @@
 //! The `load*()` functions, which read a file while compiling.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use encoding_rs::Encoding;
+use foldhash::HashMap;
 use serde_json::json;
 use tendon_arm::Json;
 use tendon_diagnostics::{Diagnostic, SourceFile};

@@ -1,9 +1,9 @@
 //! An extension's package of types: a gzipped tar with an `index.json`. The bodies of its types are not read.
 
-use std::collections::HashSet;
 use std::io::{self, Read};
 use std::path::Path;
 
+use foldhash::HashSet;
 use tendon_arm::Json;
 use tendon_diagnostics::{Diagnostic, SourceFile};
 

@@ -1,8 +1,8 @@
 //! The passes over one file, once the files that it names are compiled.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use tendon_arm::Json;
 use tendon_diagnostics::{Diagnostic, Location, Span};
 
@@ -30,7 +30,7 @@ pub(super) fn run(
     };
     let mut report = Report::new(&source.file);
     source.errors.iter().for_each(|error| report.add(Span::default(), error.clone()));
-    let (mut links, mut broken) = (HashMap::new(), HashMap::new());
+    let (mut links, mut broken) = (HashMap::default(), HashMap::default());
     for link in &source.links {
         match graph.follow(source, link).and_then(|linked| of_fitting_kind(&program[link.from], linked)) {
             Ok(linked) => _ = links.insert(link.from, linked),
@@ -45,7 +45,7 @@ pub(super) fn run(
     let inherited = model::inherited(program, &links);
     let is_inherited = |name: &str| inherited.is_some_and(|entries| entries.contains_key(name));
     let bindings = bind::bind(program, &is_inherited, &mut report);
-    let (file, types, nothing) = (&source.file, &*options.types, HashMap::new());
+    let (file, types, nothing) = (&source.file, &*options.types, HashMap::default());
     let model = Model {
         file,
         program,

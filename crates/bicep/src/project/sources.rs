@@ -1,10 +1,10 @@
 //! Reads and parses each file once, and finds the files that it names.
 
-use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use foldhash::HashMap;
 use tendon_diagnostics::{Diagnostic, SourceFile, Span};
 
 use super::config::{self, Config};

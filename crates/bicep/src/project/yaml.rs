@@ -1,7 +1,6 @@
 //! YAML as JSON, for `loadYamlContent()`.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use saphyr::{LoadableYamlNode, Scalar, Yaml};
 use saphyr_parser::{Event, Parser};
 use tendon_arm::Json;
@@ -22,7 +21,7 @@ pub fn read(text: &str) -> Result<Json, String> {
 
 /// The loader copies what an alias names, so a few lines of aliases to aliases would fill the memory.
 fn check_size(text: &str) -> Result<(), String> {
-    let (mut total, mut open, mut anchors) = (0, Vec::new(), HashMap::new());
+    let (mut total, mut open, mut anchors) = (0, Vec::new(), HashMap::default());
     for event in Parser::new_from_str(text) {
         total += NODE_SIZE;
         match event.map_err(|error| error.to_string())?.0 {

@@ -3,10 +3,10 @@
 mod source_map;
 mod write;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use foldhash::HashMap;
 use tendon_arm::Json;
 use tendon_diagnostics::{Location, SourceFile, SourceMap};
 
@@ -96,7 +96,9 @@ impl Unit {
     pub fn compact(&self) -> &str {
         self.compact.get_or_init(|| {
             let holes = self.holes();
-            tendon_arm::compact_with(&self.json, &|value| holes(value).map(Unit::compact))
+            let mut text = tendon_arm::compact_with(&self.json, &|value| holes(value).map(Unit::compact));
+            text.shrink_to_fit();
+            text
         })
     }
 

@@ -46,8 +46,9 @@ pub(crate) enum Type {
     Union(Arc<[Type]>),
     /// A type inside its own definition. The cycle is never freed; there is one for each recursive type.
     Recursive(Arc<OnceLock<Type>>),
-    /// From resource type data, and not yet decoded.
-    Provided(Provided),
+    /// From resource type data, and not yet decoded. All threads count their uses of that data in one place, which a
+    /// clone of this leaves alone.
+    Provided(Arc<Provided>),
 }
 
 /// The kinds of value that a template tells apart.

@@ -13,7 +13,8 @@ const MAX_LINEAR: usize = 32;
 
 #[derive(Clone)]
 pub(crate) struct Object {
-    properties: Vec<Property>,
+    /// Shared, since every resource of one type has the same.
+    properties: Arc<Vec<Property>>,
     pub others: Others,
     pub nature: Nature,
     pub is_secure: bool,
@@ -74,7 +75,7 @@ impl Object {
         if properties.len() > MAX_LINEAR {
             properties.sort_by(|a, b| a.name.cmp(&b.name));
         }
-        Self { properties, others, nature: Nature::Plain, is_secure: false }
+        Self { properties: Arc::new(properties), others, nature: Nature::Plain, is_secure: false }
     }
 
     pub fn secured(self) -> Self {

@@ -27,7 +27,7 @@ pub(crate) enum Direction {
 
 impl Provided {
     pub fn of(shape: Shape, direction: Direction) -> Type {
-        Type::Provided(Self { shape, direction, base: None })
+        Type::Provided(Arc::new(Self { shape, direction, base: None }))
     }
 
     pub(super) fn kind(&self) -> Option<Kind> {
@@ -77,8 +77,9 @@ impl Provided {
             // A variant that is itself tagged would hide the shared properties.
             Data::Tagged { .. } if self.base.is_some() => Type::of_kind(Kind::Object),
             Data::Tagged { discriminator, variants, .. } => {
-                let variant =
-                    |shape| Self { shape, direction: self.direction, base: Some(self.shape.clone()) };
+                let variant = |shape| {
+                    Arc::new(Self { shape, direction: self.direction, base: Some(self.shape.clone()) })
+                };
                 let variants = variants.iter().map(|it| (it.name.into(), Type::Provided(variant(it.shape))));
                 Type::Tagged(Arc::new(Tagged {
                     discriminator: discriminator.into(),

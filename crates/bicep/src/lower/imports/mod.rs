@@ -7,10 +7,10 @@ mod context;
 mod rename;
 mod sections;
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use indexmap::IndexMap;
 use serde_json::json;
 use tendon_arm::Json;
@@ -233,7 +233,7 @@ impl Closure {
             format!("{}_{}", item.source, export.public_name()).to_lowercase()
         });
         // Files, and names that are no identifiers, draw their numbers from one sequence.
-        let (mut files, mut numbers) = (HashMap::new(), 1..);
+        let (mut files, mut numbers) = (HashMap::default(), 1..);
         for item in self.items.values_mut().filter(|item| item.local.is_none()) {
             let mut numbered = || format!("_{}", numbers.next().unwrap_or(0_usize));
             let file = files.entry(item.source.clone()).or_insert_with(&mut numbered);

@@ -1,7 +1,6 @@
 //! What an expression in a parameters file can ask for: variables, imported functions and the environment.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use serde_json::json;
 use tendon_arm::eval::{self, Arguments, Host, Meter};
 use tendon_arm::{GROUPS, Json, Value, same_name};
@@ -22,7 +21,7 @@ pub struct FileHost {
 
 impl FileHost {
     pub fn new(imported: Sections, environment: Environment) -> Self {
-        Self { known: HashMap::new(), imported, environment, frames: Vec::new(), meter: Meter::default() }
+        Self { known: HashMap::default(), imported, environment, frames: Vec::new(), meter: Meter::default() }
     }
 
     fn variable(&mut self, name: &str) -> eval::Result<Value> {

@@ -4,9 +4,9 @@
 mod host;
 mod reads;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use indexmap::IndexMap;
 use serde_json::{Map, json};
 use tendon_arm::expression::Expr as Arm;
@@ -136,7 +136,8 @@ impl<'a> Lowerer<'a> {
         let assignments = self.program.declarations.iter().filter(is_assignment);
         let places =
             assignments.map(|each| (each.id, child_pointer("/parameters", &each.name.text))).collect();
-        let syntax = Syntax { program: Arc::clone(self.context.program), places, origins: HashMap::new() };
+        let syntax =
+            Syntax { program: Arc::clone(self.context.program), places, origins: HashMap::default() };
         Ok(Unit::new(json, self.model.file, self.context.path, Vec::new(), Some(syntax)))
     }
 
