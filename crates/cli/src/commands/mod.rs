@@ -2,6 +2,9 @@
 //!
 //! A group builds the arguments only of the command that is run, which saves a quarter of the start-up. So a doc comment
 //! on a struct of arguments would replace the help of its command: those take plain comments.
+//!
+//! The groups that talk to Azure keep futures of up to 190 kB on the stack. Their `run` is never inlined, or every
+//! other command would touch that much as it starts.
 
 pub mod bicep;
 mod build;

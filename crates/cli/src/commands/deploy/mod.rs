@@ -128,6 +128,7 @@ fn pattern(text: &str) -> Result<Pattern, &'static str> {
 }
 
 impl Command {
+    #[inline(never)]
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Plan(command) => command.run(),

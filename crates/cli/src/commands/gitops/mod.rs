@@ -36,6 +36,7 @@ pub enum Command {
 }
 
 impl Command {
+    #[inline(never)]
     pub fn run(self) -> anyhow::Result<ExitCode> {
         connect::block_on(async {
             match self {

@@ -55,6 +55,7 @@ enum Action {
 }
 
 impl Command {
+    #[inline(never)]
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let Self::Sandbox(Arguments { sandbox, action }) = self;
         let dir = sandbox.flatten().unwrap_or_else(folders::default_sandbox);

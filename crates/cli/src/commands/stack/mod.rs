@@ -110,6 +110,7 @@ fn scope(text: &str) -> Result<Scope, tendon_arm::InvalidId> {
 }
 
 impl Command {
+    #[inline(never)]
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let Self::Stack(action) = self;
         let (which, access) = match &action {
