@@ -13,11 +13,11 @@ use crate::compare::{project, project_additions, restorable};
 use crate::rules::Inline;
 use crate::{FileRole, Input, Verdicts};
 
-fn items<'a, T: Tree>(inline: &Inline, body: &'a T) -> &'a [T] {
+pub(crate) fn items<'a, T: Tree>(inline: &Inline, body: &'a T) -> &'a [T] {
     inline.path.first(body).map(Tree::items).unwrap_or_default()
 }
 
-fn child_id(parent: &ResourceId, inline: &Inline, item: &impl Tree) -> Option<ResourceId> {
+pub(crate) fn child_id(parent: &ResourceId, inline: &Inline, item: &impl Tree) -> Option<ResourceId> {
     ResourceId::parse(&format!("{parent}/{}/{}", inline.child, item.member("name")?.as_str()?)).ok()
 }
 

@@ -4,6 +4,7 @@ use tendon_arm::ResourceId;
 
 use crate::body::{Body, Tree};
 use crate::compare::restorable;
+use crate::inline::{child_id, ids, items};
 use crate::{Input, Prior, Swap};
 
 impl Input<'_> {
@@ -61,12 +62,12 @@ impl Input<'_> {
     /// Gives `body` the children of `before`, and those of `now` that are none of the swap's business.
     fn list_children(&self, swap: &Swap, id: &ResourceId, [before, now, goal]: [&Body; 3], body: &mut Body) {
         for inline in &self.rules(id).inline {
-            let items = |body: &Body| inline.path.first(body).map_or(Vec::new(), |it| it.items().to_vec());
-            let (mut list, wanted) = (items(before), items(goal));
-            let in_swap = swap.holders.iter().chain(&swap.writes).filter(|it| it.id.is_within(id));
-            let mut known: Vec<String> = in_swap.map(|it| it.id.name().to_lowercase()).collect();
-            known.extend(list.iter().chain(&wanted).map(name_of));
-            list.extend(items(now).into_iter().filter(|item| !known.contains(&name_of(item))));
+            let mut known = ids(id, inline, before);
+            known.extend(ids(id, inline, goal));
+            known.extend(swap.holders.iter().chain(&swap.writes).map(|it| it.id.clone()));
+            let is_others = |item: &&Body| child_id(id, inline, *item).is_none_or(|it| !known.contains(&it));
+            let others = items(inline, now).iter().filter(is_others);
+            let list: Vec<Body> = items(inline, before).iter().chain(others).cloned().collect();
             if list.is_empty() && inline.path.first(before).is_none() {
                 inline.path.remove(body);
             } else {
@@ -74,10 +75,6 @@ impl Input<'_> {
             }
         }
     }
-}
-
-fn name_of(item: &Body) -> String {
-    item.member("name").and_then(Tree::as_str).unwrap_or_default().to_lowercase()
 }
 
 /// `before`, with the values of `now` at the places where neither it nor `goal` has one.

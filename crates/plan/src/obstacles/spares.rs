@@ -39,17 +39,23 @@ pub(crate) struct Spares {
 struct Taken {
     numbers: RangeInclusiveSet<i64>,
     texts: HashSet<String>,
-    /// The live siblings by their number: those that allow, and those that deny.
-    live: [BTreeMap<i64, ResourceId>; 2],
-    /// Likewise the numbers that are live, wanted or chosen for parking.
-    all: [BTreeSet<i64>; 2],
+    allowing: Ranks,
+    denying: Ranks,
+}
+
+/// The numbers of the siblings of one kind.
+#[derive(Default)]
+struct Ranks {
+    live: BTreeMap<i64, ResourceId>,
+    /// Those that are live, wanted or chosen for parking.
+    all: BTreeSet<i64>,
 }
 
 impl Spares {
     pub(super) fn add_live(&mut self, spare: &Spare, id: &ResourceId, body: &Json) {
         self.add_wanted(spare, id, body);
         if let Some(number) = number_in(spare, body) {
-            self.siblings(spare, id).live[usize::from(denies(spare, body))].insert(number, id.clone());
+            self.siblings(spare, id).own_kind(denies(spare, body)).live.insert(number, id.clone());
         }
     }
 
@@ -83,12 +89,20 @@ impl Spares {
 }
 
 impl Taken {
+    fn own_kind(&mut self, denies: bool) -> &mut Ranks {
+        if denies { &mut self.denying } else { &mut self.allowing }
+    }
+
+    fn opposite_kind(&self, denies: bool) -> &Ranks {
+        if denies { &self.allowing } else { &self.denying }
+    }
+
     fn add(&mut self, value: &impl Tree, denies: bool) {
         let text = value.plain_text();
         match text.parse() {
             Ok(number) => {
                 self.numbers.insert(number..=number);
-                self.all[usize::from(denies)].insert(number);
+                self.own_kind(denies).all.insert(number);
             }
             Err(_) => _ = self.texts.insert(text.to_lowercase()),
         }
@@ -108,13 +122,13 @@ impl Taken {
         // To block too much for a while is better than to let too much pass.
         let (closing, opening) = if denies { (lower, higher) } else { (higher, lower) };
         let keeps_order = closing.filter(|&number| self.passed(own, number, denies).is_none());
-        let opposite = &self.all[usize::from(!denies)];
+        let opposite = &self.opposite_kind(denies).all;
         let opens_nothing = opening.filter(|&number| opposite.range(between(own, number)).next().is_none());
         keeps_order.or(opens_nothing).or(closing).or(opening).map(Json::from)
     }
 
     fn passed(&self, own: i64, parked: i64, denies: bool) -> Option<Passing> {
-        let mut opposite = self.live[usize::from(!denies)].range(between(own, parked));
+        let mut opposite = self.opposite_kind(denies).live.range(between(own, parked));
         let (_, sibling) = opposite.find(|(number, _)| **number != own)?;
         let sibling = sibling.clone();
         Some(if denies == (parked < own) { Passing::Blocks(sibling) } else { Passing::Opens(sibling) })
