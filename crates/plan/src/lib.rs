@@ -21,6 +21,7 @@ mod findings;
 mod fingerprint;
 mod foreign;
 mod frozen;
+mod grants;
 mod guards;
 mod impact;
 mod inline;
@@ -67,6 +68,7 @@ pub use drift::{
 };
 pub use driver::{DeploymentStack, Driver, StackStatus};
 pub use edges::Edges;
+pub use grants::{ROLE_ASSIGNMENTS, ROLE_ASSIGNMENTS_VERSION};
 pub use guards::GuardSearch;
 pub use impact::{Directory, Impact, ImpactKind, Part, fold_impact};
 pub use input::{Input, within};

@@ -10,7 +10,9 @@ use crate::obstacles::{Locks, Obstacles};
 use crate::order::{Dropped, Order};
 use crate::swaps::Swaps;
 use crate::work::Work;
-use crate::{Driver, Input, Listing, Output, Plan, Verdicts, changes, checks, consent, impact, lower, parts};
+use crate::{
+    Driver, Input, Listing, Output, Plan, Verdicts, changes, checks, consent, grants, impact, lower, parts,
+};
 
 pub struct Planned {
     pub plan: Plan,
@@ -41,6 +43,7 @@ pub fn plan(input: Input<'_>, verdicts: &Verdicts) -> Result<Planned, Vec<Listin
     let obstacles = Obstacles::find(&inventory, &fates, &mut findings);
     let swaps = Swaps::form(&inventory, &fates, obstacles, &mut findings);
     checks::deletes(&inventory, &fates, &swaps, &mut findings);
+    let lost_grants = grants::find(&inventory, &fates, &swaps, &mut findings);
     let locks = Locks::find(&inventory, &fates, &swaps, &mut findings);
     // What follows is most of the work, and seldom wants a list.
     findings.require_lists()?;
@@ -67,7 +70,7 @@ pub fn plan(input: Input<'_>, verdicts: &Verdicts) -> Result<Planned, Vec<Listin
     };
     findings.require_lists()?;
 
-    let impact = impact::of_plan(&decided, &changes);
+    let impact = impact::of_plan(&decided, &changes, &lost_grants);
     let parts = parts::of(&inventory, &changes, &impact, &fingerprint, &findings);
     if parts.is_empty() {
         consents.extend(consent::gates(input.options, &Vec::from_iter(&impact)));

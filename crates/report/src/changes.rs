@@ -187,6 +187,10 @@ pub fn irreversible(change: &Change) -> Option<String> {
     Some(words.to_owned())
 }
 
+pub(crate) fn grant(id: &ResourceId) -> String {
+    format!("role assignment `{}` on {}", id.name(), named(&id.scope()))
+}
+
 pub fn notes(change: &Change) -> Vec<String> {
     change.notes.iter().flat_map(note).collect()
 }
@@ -207,6 +211,9 @@ pub fn note(note: &Note) -> Vec<String> {
             )
         }
         Note::Takes(taken) => format!("{} is deleted with it", named(taken)),
+        Note::TakesGrants(ids) => {
+            return listed(ids, |id| format!("{} is not the stack's, and goes too, for good", grant(id)));
+        }
         Note::GivesUp(Contents::Foreign(ids)) => {
             return listed(ids, |id| format!("`--delete-contents` gives up {id}"));
         }

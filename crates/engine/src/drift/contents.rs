@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use tendon_arm::{GROUPS, Json, ResourceId};
-use tendon_plan::{Listing, Observation, Removal, Unlisted, Unseen, within};
+use tendon_plan::{
+    Listing, Observation, ROLE_ASSIGNMENTS, ROLE_ASSIGNMENTS_VERSION, Removal, Unlisted, Unseen, within,
+};
 use tendon_ports::ArmError;
 
 use crate::observer::GROUPS_VERSION;
 use crate::sides::Sides;
 
-const GRANTS: &str = "Microsoft.Authorization/roleAssignments";
-const GRANTS_VERSION: &str = "2022-04-01";
 /// From so many of one type in a group, their own list is read in the place of the group's pages.
 const FEWEST_APART: usize = 50;
 /// So many of the resources that others have made are read whole.
@@ -34,10 +34,10 @@ impl<'s, 'a> Search<'s, 'a> {
 
     /// Its role assignments at any depth, and its resources if the group is the stack's.
     pub async fn list_group(&self, group: &ResourceId) -> Result<(), ArmError> {
-        let (mut counts, mut grants_version) = (BTreeMap::new(), GRANTS_VERSION.to_owned());
+        let (mut counts, mut grants_version) = (BTreeMap::new(), ROLE_ASSIGNMENTS_VERSION.to_owned());
         for (id, record) in within(&self.sides.journal.state().resources, group) {
             let Some(version) = record.api_version.clone() else { continue };
-            if id.is_type(GRANTS) {
+            if id.is_type(ROLE_ASSIGNMENTS) {
                 grants_version = version;
             } else if self.sides.context.rules(id).listable && id.parent().as_ref() == Some(group) {
                 *counts.entry((id.resource_type(), version)).or_insert(0) += 1;
@@ -48,7 +48,7 @@ impl<'s, 'a> Search<'s, 'a> {
             api_version,
             filter: None,
         };
-        let mut listings = vec![of_type(GRANTS, grants_version)];
+        let mut listings = vec![of_type(ROLE_ASSIGNMENTS, grants_version)];
         if self.sides.journal.owns(group) || self.sides.journal.state().stack.scope.id() == group {
             let mut apart = Vec::new();
             for ((resource_type, version), _) in
@@ -117,7 +117,7 @@ impl<'s, 'a> Search<'s, 'a> {
             written.retain(|id| {
                 let is_near = |outer: ResourceId| !outer.is_type(GROUPS) || id.parent() == Some(outer);
                 input.own_around(id).is_some_and(is_near)
-                    && !id.is_type(GRANTS)
+                    && !id.is_type(ROLE_ASSIGNMENTS)
                     && input.options.rules(id).removal == Removal::Delete
                     && !self.items.borrow().contains_key(id)
             });

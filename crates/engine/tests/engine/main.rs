@@ -10,6 +10,7 @@ mod doubts;
 mod dropped;
 mod failure;
 mod formats;
+mod grants;
 mod hazards;
 mod lists;
 mod meanwhile;

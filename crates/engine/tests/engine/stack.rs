@@ -485,6 +485,24 @@ fn a_read_only_lock_over_the_stack_is_lifted_or_refuses_the_plan() {
 }
 
 #[test]
+fn an_unchanged_rule_that_the_deployment_drops_is_an_impact() {
+    let group = "Network/networkSecurityGroups/firewall";
+    let beside = |name: &str| {
+        let rule = resource(&format!("{group}/securityRules/closed"), rule_properties(200, "Deny"));
+        template([resource(group, json!({})), after(rule, &[group]), identity(name)])
+    };
+    let mut world = World::with_stack(&beside("a"));
+    world.options.gates = vec![tendon_plan::ImpactKind::Interruption];
+    let plan = world.preview(&beside("b"));
+    let told = crate::world::impact(&plan, "interruption");
+    assert!(
+        matches!(&told[..], [it] if it.starts_with("`securityRules/closed` of `firewall` is deleted")),
+        "{told:?}"
+    );
+    assert_eq!(plan.missing_consents().count(), 1);
+}
+
+#[test]
 fn a_rule_that_the_deployment_drops_is_not_said_to_stay_in_force() {
     let group = "Network/networkSecurityGroups/firewall";
     let denying = |name: &str| {

@@ -7,7 +7,7 @@ use tendon_plan::OnConflict;
 use tendon_sandbox::{Effect, Fault};
 
 use crate::templates::*;
-use crate::world::{World, assert_order, changes, id, worded};
+use crate::world::{World, assert_order, changes, id, impact, worded};
 
 fn firewall(rules: &[(&str, u32, &str)]) -> Json {
     let rule = |&(name, priority, access): &(&str, u32, &str)| {
@@ -75,6 +75,10 @@ fn two_settings_that_trade_keys_get_through_or_go_back() {
     let before = logging([setting("a", "logs", &["Read"]), setting("b", "logs", &["Write"])]);
     let after = logging([setting("a", "logs", &["Write"]), setting("b", "logs", &["Read"])]);
     let world = World::with(&before);
+    assert_eq!(
+        impact(&world.plan(&after), "interruption"),
+        ["`diagnosticSettings/a` is deleted and made again, and is missing in between"]
+    );
     world.inject(Fault::refuse("PUT", "*/a", 403, "AuthorizationFailed").once());
     assert_eq!(world.try_apply(&after).status, Status::Failed);
     world.assert_settled(&before);
@@ -190,6 +194,20 @@ fn rules_that_trade_priorities_go_through_a_spare_one() {
 fn a_renamed_deny_rule_is_never_lifted() {
     let world = World::with(&firewall(&[("old", 200, "Deny")]));
     assert_eq!(world.apply(&firewall(&[("new", 200, "Deny")])), ["PUT old", "PUT new", "DELETE old"]);
+}
+
+#[test]
+fn a_parked_rule_that_passes_one_of_the_other_kind_is_an_impact() {
+    let between = |name| firewall(&[("ahead", 199, "Allow"), (name, 200, "Deny"), ("behind", 201, "Allow")]);
+    assert_eq!(
+        impact(&World::with(&between("old")).plan(&between("new")), "interruption"),
+        ["`securityRules/old` of `nsg` steps aside, so that a rule may deny what another allows"]
+    );
+    let first = |name| firewall(&[(name, 100, "Deny"), ("behind", 101, "Allow")]);
+    assert_eq!(
+        impact(&World::with(&first("old")).plan(&first("new")), "exposure"),
+        ["`securityRules/old` of `nsg` steps aside, so that a rule may allow what another denies"]
+    );
 }
 
 #[test]

@@ -257,6 +257,13 @@ pub fn printed(plan: &Plan) -> Json {
 }
 
 /// All that an apply prints.
+/// The sentences of the plan's impact, of one kind.
+pub fn impact(plan: &Plan, kind: &str) -> Vec<String> {
+    let printed = printed(plan);
+    let of_kind = printed["impact"].as_array().unwrap().iter().filter(|it| it["kind"] == kind);
+    of_kind.map(|it| it["says"].as_str().unwrap().to_owned()).collect()
+}
+
 pub fn told(outcome: &Outcome) -> String {
     let rounds: Vec<Json> = outcome.rounds.iter().map(printed).collect();
     json!([rounds, outcome.outputs, said(&outcome.problems), said(&outcome.left)]).to_string()

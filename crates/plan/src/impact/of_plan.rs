@@ -9,14 +9,20 @@ use tendon_expand::{Desired, Fact, NodeKind, Read};
 use super::{Comparison, Impact, ImpactKind, Part, Side, Subject, fold, foreseen};
 use crate::body::{Body, Tree};
 use crate::compare::is_within;
+use crate::grants::LostGrant;
 use crate::obstacles::{Parking, Passing, Remedy};
 use crate::planner::Decided;
+use crate::reason::Note;
 use crate::{Action, Change, Input, Motive};
 
 /// The last declaration of each resource, with the facts that it waits for.
 type Declarations<'a> = HashMap<&'a ResourceId, (&'a Desired, &'a [Fact])>;
 
-pub(crate) fn of_plan(decided: &Decided<'_>, changes: &[Change]) -> Vec<Impact> {
+pub(crate) fn of_plan(
+    decided: &Decided<'_>,
+    changes: &[Change],
+    lost_grants: &[LostGrant<'_>],
+) -> Vec<Impact> {
     if changes.iter().all(|change| change.action == Action::None) {
         return Vec::new();
     }
@@ -31,9 +37,15 @@ pub(crate) fn of_plan(decided: &Decided<'_>, changes: &[Change]) -> Vec<Impact> 
         finder.add(change);
     }
     finder.add_unnamed();
+    for &LostGrant { id, body, is_certain } in lost_grants {
+        let subject = Subject::new(id.resource_type(), Some(Side::of(id, Body::without_nulls(body))), None);
+        finder.comparison.add(Subject { is_certain, ..subject });
+    }
     let mut impact = finder.comparison.finish();
     impact.extend(lost_data(input, changes));
+    impact.extend(passings(decided));
     impact.extend(gaps(decided));
+    impact.extend(dropped_and_remade(changes));
     fold::by_resource(impact)
 }
 
@@ -205,28 +217,38 @@ fn lost_data(input: Input<'_>, changes: &[Change]) -> Vec<Impact> {
     impact
 }
 
-/// Nothing compares what the two rules match, so it is not certain.
-fn of_passing(holder: &ResourceId, passing: &Passing) -> Impact {
-    let (kind, rest) = match passing {
-        Passing::Blocks(_) => {
-            (ImpactKind::Interruption, " steps aside, so that a rule denies what another allows")
+/// A parked rule may change places with another. Nothing compares what the two match.
+fn passings(decided: &Decided<'_>) -> Vec<Impact> {
+    let (mut impact, mut told) = (Vec::new(), HashSet::new());
+    for obstacle in decided.swaps.all.iter().flat_map(|swap| &swap.obstacles) {
+        let Remedy::Park(Parking { passes: Some(passing), .. }) = &obstacle.remedy else { continue };
+        let (kind, rest) = match passing {
+            Passing::Blocks(_) => {
+                (ImpactKind::Interruption, " steps aside, so that a rule may deny what another allows")
+            }
+            Passing::Opens(_) => {
+                (ImpactKind::Exposure, " steps aside, so that a rule may allow what another denies")
+            }
+        };
+        if told.insert(&obstacle.holder) {
+            impact.push(about(kind, &obstacle.holder, &[String::new(), rest.to_owned()].into(), true));
         }
-        Passing::Opens(_) => {
-            (ImpactKind::Exposure, " steps aside, so that a rule allows what another denies")
-        }
-    };
-    about(kind, holder, &[String::new(), rest.to_owned()].into(), false)
+    }
+    impact
+}
+
+/// A deployment's write of a parent deletes the children that are declared apart from it.
+fn dropped_and_remade(changes: &[Change]) -> Vec<Impact> {
+    let rest = " is deleted by the write of its parent, and is missing until the deployment makes it again";
+    let words = [String::new(), rest.to_owned()].into();
+    let remade = changes.iter().filter(|change| change.notes.contains(&Note::DroppedAndRemade));
+    remade.flat_map(|it| &it.id).map(|id| about(ImpactKind::Interruption, id, &words, true)).collect()
 }
 
 /// A swap that deletes a holder leaves a gap until its write has ended.
 fn gaps(decided: &Decided<'_>) -> Vec<Impact> {
     let (mut impact, mut told) = (Vec::new(), HashSet::new());
     for obstacle in decided.swaps.all.iter().flat_map(|swap| &swap.obstacles) {
-        if let Remedy::Park(Parking { passes: Some(passing), .. }) = &obstacle.remedy
-            && told.insert(&obstacle.holder)
-        {
-            impact.push(of_passing(&obstacle.holder, passing));
-        }
         let is_remade = obstacle.remakes(decided.inventory);
         let id = if is_remade { &obstacle.holder } else { decided.inventory.id_of(obstacle.write) };
         if !obstacle.deletes() || !told.insert(id) {

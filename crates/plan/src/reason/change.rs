@@ -163,6 +163,8 @@ pub enum Note {
     /// The items of its lists.
     TakesItems(Vec<ResourceId>),
     Takes(ResourceId),
+    /// The role assignments that others have made on what it deletes.
+    TakesGrants(Vec<ResourceId>),
     GivesUp(Contents),
     SoftDeleted {
         period: String,

@@ -221,6 +221,10 @@ pub enum Reason {
         scope: String,
         answer: String,
     },
+    GrantsUnlisted {
+        group: ResourceId,
+        answer: String,
+    },
 
     ImpossiblePattern(PatternUse),
     MistypedPattern(PatternUse),

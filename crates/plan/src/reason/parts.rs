@@ -89,6 +89,8 @@ pub enum Loss {
     Effect(String),
     /// For how long soft delete keeps the name.
     NameStaysTaken(String),
+    /// The role assignments that others have made on it.
+    Grants(Vec<ResourceId>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -106,3 +106,11 @@ fn let_go(command: Command) -> &'static str {
         Command::Push => "leave it in Azure with a `skip` line for its file in `tendon.once`",
     }
 }
+
+pub(super) fn grants_unlisted(group: &ResourceId, answer: &str) -> Message {
+    let group = group.name();
+    Message::new(format!(
+        "the role assignments in `{group}` cannot be listed, so a delete may take others' along"
+    ))
+    .answered(answer)
+}

@@ -166,6 +166,10 @@ fn loss(loss: &Loss) -> String {
     match loss {
         Loss::Data => "it may hold data, which would be lost".into(),
         Loss::Effect(effect) => effect.clone(),
+        Loss::Grants(grants) => {
+            let grants = crate::listed(grants, changes::grant).join(", ");
+            format!("access that others have granted would be lost, even if the swap is undone: {grants}")
+        }
         Loss::NameStaysTaken(period) => {
             format!("deleting it does not free the key: soft delete keeps its name for {period}")
         }

@@ -120,6 +120,7 @@ pub(crate) fn worded(subject: Option<&ResourceId>, reason: &Reason, command: Com
         Reason::Locked { lock, request, whose } => locks::locked(at, lock, *request, *whose),
         Reason::DependsOnLock { lock } => locks::depends_on_lock(at, lock),
         Reason::LocksUnlisted { scope, answer } => locks::locks_unlisted(scope, answer),
+        Reason::GrantsUnlisted { group, answer } => deletes::grants_unlisted(group, answer),
 
         Reason::ImpossiblePattern(pattern) => patterns::impossible_pattern(pattern),
         Reason::MistypedPattern(pattern) => patterns::mistyped_pattern(at, pattern),

@@ -1,0 +1,92 @@
+//! The role assignments that others have made on what a plan deletes.
+
+use serde_json::json;
+use tendon_arm::{Json, ResourceId};
+use tendon_plan::{ImpactKind, Reason};
+
+use crate::templates::*;
+use crate::world::{World, id, printed};
+
+const OLD_SUBNET: &str = "Network/virtualNetworks/net/subnets/old";
+
+fn grant_path(scope: &str) -> String {
+    format!("{scope}/providers/Microsoft.Authorization/roleAssignments/{OLD}")
+}
+
+fn seed_grant(world: &World, scope: &str) -> ResourceId {
+    let theirs = id(&grant_path(scope));
+    world.seed(&theirs, json!({"properties": grant(OLD, ALICE)["properties"]}));
+    theirs
+}
+
+fn apart(names: &[&str]) -> Json {
+    let subnets = names.iter().map(|name| subnet(name, "10.0.0.0/24"));
+    template(std::iter::once(network(json!({}))).chain(subnets))
+}
+
+fn listed(names: &[&str]) -> Json {
+    let item = |name| json!({"name": name, "properties": {"addressPrefix": "10.0.0.0/24"}});
+    template([network(json!({"subnets": names.iter().map(item).collect::<Json>()}))])
+}
+
+#[test]
+fn a_swap_that_would_lose_one_needs_consent() {
+    let mut world = World::with(&apart(&["old"]));
+    let theirs = seed_grant(&world, OLD_SUBNET);
+    let refusal = world.refusal(&apart(&["new"]));
+    assert!(refusal.contains(&format!("role assignment `{OLD}` on `subnets/old`")), "{refusal}");
+    assert!(refusal.contains("--replace") && world.live(&theirs).is_some(), "{refusal}");
+    world.options.replace = vec![id(OLD_SUBNET)];
+    assert_eq!(world.apply(&apart(&["new"])), ["DELETE old", "PUT new"]);
+    assert!(world.live(&theirs).is_none());
+}
+
+#[test]
+fn a_plan_names_each_that_a_delete_takes_along_and_who_loses_access() {
+    for (before, after) in [
+        (apart(&["old"]), apart(&[])),
+        (listed(&["old"]), listed(&[])),
+        (listed(&["old"]), listed(&["new"])),
+        (listed(&["old"]), template([])),
+    ] {
+        let world = World::with(&before);
+        let theirs = seed_grant(&world, OLD_SUBNET);
+        let plan = world.plan(&after);
+        assert_eq!(plan.refusals, []);
+        assert_eq!(printed(&plan)["changes"].to_string().matches(OLD).count(), 1, "{after}");
+        let access = plan.impact.iter().filter(|it| it.kind == ImpactKind::Access);
+        assert_eq!(access.map(|it| it.id.clone()).collect::<Vec<_>>(), [Some(theirs.clone())]);
+        world.apply(&after);
+        assert!(world.live(&theirs).is_none());
+    }
+}
+
+#[test]
+fn those_of_the_stack_and_those_on_what_stays_are_no_loss() {
+    let with_grant = |name: &str| {
+        let scope = format!("Network/virtualNetworks/net/subnets/{name}");
+        let own = resource(&grant_path(&scope).replace(OLD, NEW), grant(NEW, BOB)["properties"].clone());
+        template([network(json!({})), subnet(name, "10.0.0.0/24"), own])
+    };
+    let world = World::with(&with_grant("old"));
+    let theirs = seed_grant(&world, "Network/virtualNetworks/net");
+    assert!(!printed(&world.plan(&with_grant("new"))).to_string().contains(OLD));
+    world.apply(&with_grant("new"));
+    assert!(world.live(&theirs).is_some());
+}
+
+#[test]
+fn a_guard_holds_for_them() {
+    let mut world = World::with(&apart(&["old"]));
+    seed_grant(&world, OLD_SUBNET);
+    world.options.protect = vec![OLD.into()];
+    assert!(world.refusal(&apart(&[])).contains("is protected"));
+}
+
+#[test]
+fn a_list_that_is_not_served_is_warned_of() {
+    let world = World::with(&apart(&["old"]));
+    world.fail("GET", "*/roleAssignments");
+    let plan = world.plan(&apart(&[]));
+    assert!(matches!(&plan.warnings[..], [it] if matches!(it.reason, Reason::GrantsUnlisted { .. })));
+}
