@@ -19,8 +19,14 @@ impl Writer<'_> {
             | ExprKind::String(_)
             | ExprKind::Name(_) => {}
             ExprKind::Interpolated { holes, .. } => self.interpolated(holes, expr.span.end),
-            ExprKind::Array(items) => self.list(List::Array, items, Self::expression),
-            ExprKind::Object(members) => self.list(List::Object, members, Self::member),
+            ExprKind::Array(items) => {
+                let has_item = items.iter().any(|item| !matches!(item.kind, ExprKind::Spread(_)));
+                self.list(if has_item { List::Array } else { List::LooseArray }, items, Self::expression);
+            }
+            ExprKind::Object(members) => {
+                let has_property = members.iter().any(|member| matches!(member, Member::Property { .. }));
+                self.list(if has_property { List::Object } else { List::LooseObject }, members, Self::member);
+            }
             ExprKind::Spread(inner) | ExprKind::Unary(_, inner) | ExprKind::Paren(inner) => {
                 self.token();
                 self.expression(inner);

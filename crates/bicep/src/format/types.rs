@@ -68,7 +68,7 @@ impl Writer<'_> {
                 }
             }
             TypeKind::Object(members) => self.list(List::Object, members, Self::type_member),
-            TypeKind::Tuple(items) => self.list(List::Tuple, items, Self::tuple_item),
+            TypeKind::Tuple(items) => self.list(List::LooseArray, items, Self::tuple_item),
             TypeKind::Union(_) => self.ty(ty),
             TypeKind::Paren(inner) => {
                 self.token();

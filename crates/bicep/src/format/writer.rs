@@ -45,8 +45,9 @@ pub enum Blanks {
 pub enum List {
     Object,
     Array,
-    /// Unlike the others, it does not stay broken because its author broke it.
-    Tuple,
+    /// Unlike those above, these two do not stay broken because their author broke them.
+    LooseObject,
+    LooseArray,
 }
 
 /// What decides how the arguments of a call are broken.
@@ -315,11 +316,12 @@ impl<'a> Writer<'a> {
 
     /// Items between brackets: on one line with commas, or one on each line.
     pub fn list<T>(&mut self, list: List, items: &[T], mut write: impl FnMut(&mut Self, &T)) {
-        let padding = if list == List::Object && !items.is_empty() { " " } else { "" };
+        let padding =
+            if matches!(list, List::Object | List::LooseObject) && !items.is_empty() { " " } else { "" };
         self.token();
         let group = self.out.open();
         self.out.indent();
-        if list != List::Tuple && !items.is_empty() {
+        if matches!(list, List::Object | List::Array) && !items.is_empty() {
             self.keep_line_break();
         }
         for (index, item) in items.iter().enumerate() {

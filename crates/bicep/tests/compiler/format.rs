@@ -108,6 +108,13 @@ fn words_in_a_type_are_told_from_names() {
     check(Settings::default(), "type a =  true|null", "type a = true | null\n");
 }
 
+/// As in Bicep 0.29.47, and in the baselines of 0.46.
+#[test]
+fn a_list_of_nothing_but_spreads_does_not_stay_broken() {
+    let source = "var a = {\n...b\n}\nvar c = [\n...d\n...e\n]\nvar f = [\n...g\n1\n]";
+    check(Settings::default(), source, "var a = { ...b }\nvar c = [...d, ...e]\nvar f = [\n  ...g\n  1\n]\n");
+}
+
 #[test]
 fn flags_win_over_the_configuration() {
     let config = r#"{"formatting": {"indentSize": 4, "newlineKind": "crlf", "insertFinalNewline": false, "width": 10}}"#;
