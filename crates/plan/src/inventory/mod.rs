@@ -366,13 +366,7 @@ impl<'a> Inventory<'a> {
         let input = self.input;
         let mut users: HashMap<ResourceId, Vec<ResourceId>> = HashMap::new();
         for user in input.state.resources.keys().filter(|id| !input.observed.is_absent(id)) {
-            // A stack's template is on record also where its deployment failed, and so was never sent.
-            let is_in_doubt = input.is_by_stack() && input.record(user).is_some_and(|it| it.unfinished);
-            let shown = if is_in_doubt { input.live(user).map(references) } else { None };
-            let is_shown = |used: &ResourceId| {
-                shown.as_ref().is_none_or(|all| all.iter().any(|it| it == used || it.is_within(used)))
-            };
-            for used in self.used_by(user).into_iter().filter(is_shown) {
+            for used in self.used_by(user).into_iter().filter(|used| !has_let_go(input, user, used)) {
                 users.entry(used).or_default().push(user.clone());
             }
         }
@@ -387,4 +381,14 @@ pub(crate) fn with_parents(id: &ResourceId) -> impl Iterator<Item = ResourceId> 
 
 pub(crate) fn are_apart(a: &ResourceId, b: &ResourceId) -> bool {
     a != b && !a.is_within(b) && !b.is_within(a)
+}
+
+/// Whether a write that was not seen to end has left `user` without a use that its record has.
+fn has_let_go(input: Input<'_>, user: &ResourceId, used: &ResourceId) -> bool {
+    let Some(record) = input.record(user).filter(|record| record.unfinished) else { return false };
+    let names_it = |all: Vec<ResourceId>| all.iter().any(|it| it == used || it.is_within(used));
+    // A stack's template is on record also where its deployment failed, and so was never sent. Of any other use,
+    // a read proves something only if one has shown it before.
+    let would_show = input.is_by_stack() || record.answered.as_ref().map(references).is_some_and(names_it);
+    would_show && input.live(user).map(references).is_some_and(|shown| !names_it(shown))
 }
