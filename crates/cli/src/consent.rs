@@ -33,7 +33,7 @@ pub struct ConsentFlags {
     /// Consent to lose the data of deleted resources: an id, name, type or `type/name`; `*` is any text
     #[arg(long, value_name = "PATTERN", value_parser = |text: &str| Ok::<_, std::convert::Infallible>(Pattern::from(text)))]
     pub delete_data: Vec<Pattern>,
-    /// Consent to delete this resource and create it again, although it holds data
+    /// Consent to delete this resource and create it again, although it holds data or others' role assignments
     #[arg(long, value_name = "ID")]
     pub replace: Vec<ResourceId>,
     /// Consent to delete this group or parent with contents that the stack does not own

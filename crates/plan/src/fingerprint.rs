@@ -1,5 +1,7 @@
 //! Tells whether a saved plan still holds: it does while nothing has moved that it writes, keeps or drops.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 use tendon_arm::{Json, ResourceId};
 
@@ -33,6 +35,12 @@ pub(crate) fn with_drops(input: Input<'_>, fingerprint: String, lowered: &[Chang
     let dropping = lowered.iter().filter(|it| !it.diffs.is_empty() || it.action == Action::Delete);
     let drops: Json = dropping.map(|it| json!([it.id, diffs_of(it)])).collect();
     input.secrets.digest(&json!([fingerprint, drops]))
+}
+
+/// Adds the role assignments of others that go with what is deleted.
+pub(crate) fn with_grants(input: Input<'_>, fingerprint: String, changes: &[Change]) -> String {
+    let grants: BTreeSet<&str> = changes.iter().flat_map(Change::lost_grants).map(ResourceId::key).collect();
+    if grants.is_empty() { fingerprint } else { input.secrets.digest(&json!([fingerprint, grants])) }
 }
 
 fn diffs_of(change: &Change) -> Json {

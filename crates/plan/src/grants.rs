@@ -1,138 +1,175 @@
 //! Finds the role assignments that others have made on what the plan deletes. They go with their scope.
 //!
-//! A prune only names them. A swap promises to put its holder back, which it cannot do for these, so it needs consent.
+//! A prune only names them. A swap promises to put its holder back, and a deployment makes a child that it drops
+//! again. Neither can do that for these, so both need consent.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use indexmap::IndexMap;
 use tendon_arm::{DEPLOYMENTS, Json, ResourceId};
 
-use crate::Listing;
-use crate::fate::{Fate, Fates};
+use crate::fate::Fates;
 use crate::findings::Findings;
-use crate::inventory::{Declared, Inventory, Owner};
+use crate::inventory::{Declared, Owner};
 use crate::obstacles::Obstacle;
+use crate::planner::Decided;
 use crate::reason::{Loss, Note, Reason};
 use crate::swaps::Swaps;
+use crate::{Change, Input, Listing};
 
 pub const ROLE_ASSIGNMENTS: &str = "Microsoft.Authorization/roleAssignments";
 pub const ROLE_ASSIGNMENTS_VERSION: &str = "2022-04-01";
 
-pub(crate) struct LostGrant<'a> {
-    pub id: &'a ResourceId,
-    pub body: &'a Json,
-    pub is_certain: bool,
+/// A group's list has the assignments at every scope below it.
+fn listing_of(group: &ResourceId) -> Listing {
+    let path = format!("{}/providers/{ROLE_ASSIGNMENTS}", group.key());
+    Listing { path, api_version: ROLE_ASSIGNMENTS_VERSION.into(), filter: None }
 }
 
-/// Why a resource goes.
-#[derive(Clone, Copy)]
-enum Going<'a> {
-    Pruned,
-    PerhapsPruned,
-    /// It makes room for this write.
-    Swapped(&'a ResourceId),
+impl<'a> Input<'a> {
+    fn may_have_grants(&self, id: &ResourceId) -> bool {
+        !id.is_type(ROLE_ASSIGNMENTS) && !id.is_type(DEPLOYMENTS) && !self.observed.is_absent(id)
+    }
+
+    /// The assignments in `group`, if they have been listed for this plan.
+    pub(crate) fn listed_grants(
+        &self,
+        group: &ResourceId,
+    ) -> impl Iterator<Item = (&'a ResourceId, &'a Json)> + use<'a> {
+        let listed = self.observed.listings.get(&listing_of(group)).into_iter().flatten().flatten();
+        listed.map(|(id, body)| (id, &**body))
+    }
 }
 
-pub(crate) fn find<'a>(
-    inventory: &Inventory<'a>,
-    fates: &Fates,
-    swaps: &Swaps<'_>,
+/// Asks early for the lists that [`show`] will want, so that the passes in between need not run twice.
+pub(crate) fn ask_for_lists(input: Input<'_>, fates: &Fates, swaps: &Swaps<'_>, findings: &mut Findings) {
+    let pruned = fates.iter().filter(|(_, fate)| fate.is_deleted()).map(|(id, _)| id);
+    let going = pruned.chain(swaps.displaced.values().flatten()).filter(|id| input.may_have_grants(id));
+    for group in going.filter_map(ResourceId::group).collect::<BTreeSet<_>>() {
+        _ = findings.list(input.observed, listing_of(&group));
+    }
+}
+
+/// What a change deletes, for good or for a while.
+fn deleted_by(change: &Change) -> impl Iterator<Item = &ResourceId> {
+    change.removes().chain(change.id.iter().filter(|_| change.notes.contains(&Note::DroppedAndRemade)))
+}
+
+/// Names them on each change that takes them along, and refuses what may not.
+pub(crate) fn show(decided: &Decided<'_>, changes: &mut [Change], findings: &mut Findings) {
+    let mut by_scope = by_scope(decided, changes, findings);
+    if by_scope.is_empty() {
+        return;
+    }
+    let mut awaiting_replace: HashSet<ResourceId> =
+        findings.awaiting_replace().into_iter().cloned().collect();
+    for change in changes {
+        let mut all = Vec::new();
+        for scope in deleted_by(change) {
+            let Some(grants) = by_scope.remove(scope) else { continue };
+            if !change.uncertain {
+                refuse_guarded(decided, scope, &grants, findings);
+            }
+            if let Some(obstacle) = swapped_for(decided, scope) {
+                let write = decided.inventory.id_of(obstacle.write);
+                let is_given = is_given_up(decided.inventory.input, scope, &[write, &obstacle.holder]);
+                // One `--replace` answers for all that a write needs deleted.
+                if !is_given && awaiting_replace.insert(write.clone()) {
+                    let (conflict, loss) = (obstacle.conflict(), Loss::Grants(grants.clone()));
+                    findings.refuse(write, Reason::NeedsReplace { conflict, doomed: scope.clone(), loss });
+                }
+            } else if !change.removes().any(|id| id == scope)
+                && !is_given_up(decided.inventory.input, scope, &[])
+            {
+                findings.refuse(scope, Reason::StackDropsGrants(grants.clone()));
+            }
+            all.extend(grants);
+        }
+        if !all.is_empty() {
+            change.notes.push(Note::TakesGrants(all));
+        }
+    }
+}
+
+/// The assignments that are not the stack's, each by the nearest of its scopes that is deleted.
+fn by_scope(
+    decided: &Decided<'_>,
+    changes: &[Change],
     findings: &mut Findings,
-) -> Vec<LostGrant<'a>> {
-    let (input, going) = (inventory.input, going(inventory, fates, swaps));
-    let (mut lost, mut by_scope) = (Vec::new(), IndexMap::<ResourceId, Vec<ResourceId>>::new());
-    for (id, body) in in_groups(inventory, going.keys().copied(), findings) {
-        let entity = inventory.get(id);
-        let is_others = (entity.owner, entity.declared) == (Owner::Nobody, Declared::No);
-        if !is_others || swaps.deleting(id).is_some() || input.observed.is_absent(id) {
-            continue;
+) -> HashMap<ResourceId, Vec<ResourceId>> {
+    let input = decided.inventory.input;
+    let scopes = || changes.iter().flat_map(deleted_by).filter(|id| input.may_have_grants(id));
+    let mut others = Vec::new();
+    for group in scopes().filter_map(ResourceId::group).collect::<BTreeSet<_>>() {
+        if let Err(answer) = findings.list(input.observed, listing_of(&group)) {
+            let inside = scopes().filter(|id| *id == &group || id.is_within(&group));
+            tell_of_unlisted(input, &group, inside, answer.to_string(), findings);
         }
-        let Some(scope) = id.ancestors().find(|outer| going.contains_key(outer)) else { continue };
-        lost.push(LostGrant { id, body, is_certain: !matches!(going[&scope], Going::PerhapsPruned) });
-        by_scope.entry(scope).or_default().push(id.clone());
+        others.extend(input.listed_grants(&group).map(|(id, _)| id).filter(|id| is_others(decided, id)));
     }
-    for (scope, grants) in by_scope {
-        if !matches!(going[&scope], Going::PerhapsPruned) {
-            let refusals = grants.iter().filter_map(|grant| input.guard_against(&scope, grant));
-            refusals.for_each(|refusal| findings.add_refusal(refusal));
+    let mut by_scope: HashMap<ResourceId, Vec<ResourceId>> = HashMap::new();
+    if others.is_empty() {
+        return by_scope;
+    }
+    let scopes: HashSet<&ResourceId> = scopes().collect();
+    for id in others {
+        if let Some(scope) = id.ancestors().find(|outer| scopes.contains(outer)) {
+            by_scope.entry(scope).or_default().push(id.clone());
         }
-        let change = match going[&scope] {
-            Going::Swapped(write) => {
-                require_consent(inventory, swaps, write, &scope, &grants, findings);
-                // What is dropped from a list has a change of its own.
-                if scope.is_within(write) && scope != *write { &scope } else { write }
-            }
-            Going::Pruned | Going::PerhapsPruned => &scope,
-        };
-        findings.note(change, Note::TakesGrants(grants));
     }
-    lost
+    by_scope
 }
 
-/// All that is deleted, is there now, and can be the scope of a role assignment.
-fn going<'a>(
-    inventory: &Inventory<'_>,
-    fates: &'a Fates,
-    swaps: &'a Swaps<'_>,
-) -> HashMap<&'a ResourceId, Going<'a>> {
-    let is_scope = |id: &ResourceId| {
-        !id.is_type(ROLE_ASSIGNMENTS) && !id.is_type(DEPLOYMENTS) && !inventory.input.observed.is_absent(id)
-    };
-    let mut going = HashMap::new();
-    for (id, fate) in fates.iter().filter(|(id, _)| is_scope(id)) {
-        match fate {
-            Fate::Delete | Fate::Dropped if !fates.is_uncertain(id) => _ = going.insert(id, Going::Pruned),
-            Fate::Delete | Fate::Dropped | Fate::MayDelete | Fate::Conditional => {
-                going.insert(id, Going::PerhapsPruned);
-            }
-            Fate::With(_) | Fate::Gone | Fate::Detach(_) | Fate::Keep(_) | Fate::MayDetach(_) => {}
-        }
-    }
-    for (&write, displaced) in &swaps.displaced {
-        let victims = displaced.iter().filter(|id| is_scope(id) && swaps.deleting(id).is_some());
-        going.extend(victims.map(|id| (id, Going::Swapped(write))));
-    }
-    going
+fn is_others(decided: &Decided<'_>, id: &ResourceId) -> bool {
+    let entity = decided.inventory.get(id);
+    matches!(entity.owner, Owner::Nobody | Owner::Stack(_))
+        && entity.declared == Declared::No
+        && decided.swaps.deleting(id).is_none()
+        && !decided.inventory.input.observed.is_absent(id)
 }
 
-/// The assignments in the groups of `resources`. A group's list has those at every scope below it.
-fn in_groups<'a, 'b>(
-    inventory: &Inventory<'a>,
-    resources: impl Iterator<Item = &'b ResourceId>,
-    findings: &mut Findings,
-) -> Vec<(&'a ResourceId, &'a Json)> {
-    let mut all = Vec::new();
-    for group in resources.filter_map(ResourceId::group).collect::<BTreeSet<_>>() {
-        let path = format!("{}/providers/{ROLE_ASSIGNMENTS}", group.key());
-        let listing = Listing { path, api_version: ROLE_ASSIGNMENTS_VERSION.into(), filter: None };
-        match findings.list(inventory.input.observed, listing) {
-            Ok(items) => all.extend(items.iter().map(|(id, body)| (id, &**body))),
-            Err(answer) => {
-                findings.add_warning(Reason::GrantsUnlisted { group, answer: answer.to_string() }.into());
-            }
-        }
-    }
-    all
-}
-
-/// `--replace` may name the written resource, a holder of its swap, or the one that is lost.
-fn require_consent(
-    inventory: &Inventory<'_>,
-    swaps: &Swaps<'_>,
-    write: &ResourceId,
-    victim: &ResourceId,
-    grants: &[ResourceId],
+/// A guard that cannot see refuses.
+fn tell_of_unlisted<'a>(
+    input: Input<'_>,
+    group: &ResourceId,
+    mut scopes: impl Iterator<Item = &'a ResourceId>,
+    answer: String,
     findings: &mut Findings,
 ) {
-    let swap = &swaps.all[swaps.deleting(victim).expect("a swap deletes it")];
-    let is_of_write = |it: &&Obstacle<'_>| it.deletes() && inventory.id_of(it.write) == write;
-    let is_around = |it: &&Obstacle<'_>| it.holder == *victim || victim.is_within(&it.holder);
-    let mut obstacles = swap.obstacles.iter().filter(is_of_write);
-    let Some(obstacle) = obstacles.clone().find(is_around).or_else(|| obstacles.next()) else { return };
-    let input = inventory.input;
-    let is_named = [write, &obstacle.holder, victim].iter().any(|id| input.options.may_replace(id));
-    if !is_named && !input.may_delete_contents(victim) {
-        let (conflict, loss) = (obstacle.conflict(), Loss::Grants(grants.to_vec()));
-        findings.refuse(write, Reason::NeedsReplace { conflict, doomed: victim.clone(), loss });
+    let could_be_guarded = |scope: &&ResourceId| {
+        let (options, path) = (input.options_of(scope), format!("{scope}/providers/{ROLE_ASSIGNMENTS}"));
+        options.protect.iter().chain(&options.retain).any(|pattern| pattern.may_match_in(&path))
+    };
+    match scopes.find(could_be_guarded) {
+        Some(scope) => {
+            findings.refuse(scope, Reason::GuardUnchecked { path: listing_of(group).path, answer })
+        }
+        None => findings.add_warning(Reason::GrantsUnlisted { group: group.clone(), answer }.into()),
     }
+}
+
+/// No consent gives up what a pattern guards, or what another stack owns.
+fn refuse_guarded(decided: &Decided<'_>, scope: &ResourceId, grants: &[ResourceId], findings: &mut Findings) {
+    for grant in grants {
+        let options = decided.inventory.input.options_of(grant);
+        if let Some(stack) = decided.inventory.get(grant).owner.other_stack() {
+            findings.refuse(scope, Reason::HoldsOtherStack { inner: grant.clone(), stack: stack.to_owned() });
+        } else if options.protects(grant) || options.retains(grant) {
+            findings.refuse(scope, Reason::HoldsGuardedGrant(grant.clone()));
+        }
+    }
+}
+
+/// The obstacle for which a swap deletes `victim`.
+fn swapped_for<'a>(decided: &Decided<'a>, victim: &ResourceId) -> Option<&'a Obstacle<'a>> {
+    let swap = &decided.swaps.all[decided.swaps.deleting(victim)?];
+    let mut deleting = swap.obstacles.iter().filter(|it| it.deletes());
+    deleting
+        .clone()
+        .find(|it| it.holder == *victim || victim.is_within(&it.holder))
+        .or_else(|| deleting.next())
+}
+
+/// `--replace` may name the scope, or one of `also`.
+fn is_given_up(input: Input<'_>, scope: &ResourceId, also: &[&ResourceId]) -> bool {
+    input.may_delete_contents(scope) || also.iter().chain([&scope]).any(|id| input.options.may_replace(id))
 }

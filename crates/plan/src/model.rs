@@ -181,6 +181,13 @@ impl Change {
         let own = if self.action == Action::Delete { self.id.as_ref() } else { None };
         own.into_iter().chain(&self.replaces)
     }
+
+    /// The role assignments of others that go with those.
+    pub fn lost_grants(&self) -> impl Iterator<Item = &ResourceId> {
+        self.notes
+            .iter()
+            .flat_map(|note| if let Note::TakesGrants(ids) = note { ids.as_slice() } else { &[] })
+    }
 }
 
 /// One property. A side that is missing does not have it; a secret reads `(secret)`.

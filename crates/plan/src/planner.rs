@@ -4,7 +4,7 @@ use tendon_arm::ResourceId;
 
 use crate::fate::Fates;
 use crate::findings::Findings;
-use crate::fingerprint::{fingerprint, with_drops};
+use crate::fingerprint::{fingerprint, with_drops, with_grants};
 use crate::inventory::Inventory;
 use crate::obstacles::{Locks, Obstacles};
 use crate::order::{Dropped, Order};
@@ -43,7 +43,7 @@ pub fn plan(input: Input<'_>, verdicts: &Verdicts) -> Result<Planned, Vec<Listin
     let obstacles = Obstacles::find(&inventory, &fates, &mut findings);
     let swaps = Swaps::form(&inventory, &fates, obstacles, &mut findings);
     checks::deletes(&inventory, &fates, &swaps, &mut findings);
-    let lost_grants = grants::find(&inventory, &fates, &swaps, &mut findings);
+    grants::ask_for_lists(input, &fates, &swaps, &mut findings);
     let locks = Locks::find(&inventory, &fates, &swaps, &mut findings);
     // What follows is most of the work, and seldom wants a list.
     findings.require_lists()?;
@@ -68,9 +68,11 @@ pub fn plan(input: Input<'_>, verdicts: &Verdicts) -> Result<Planned, Vec<Listin
             steps
         }
     };
+    grants::show(&decided, &mut changes, &mut findings);
+    fingerprint = with_grants(input, fingerprint, &changes);
     findings.require_lists()?;
 
-    let impact = impact::of_plan(&decided, &changes, &lost_grants);
+    let impact = impact::of_plan(&decided, &changes);
     let parts = parts::of(&inventory, &changes, &impact, &fingerprint, &findings);
     if parts.is_empty() {
         consents.extend(consent::gates(input.options, &Vec::from_iter(&impact)));

@@ -212,7 +212,7 @@ pub fn note(note: &Note) -> Vec<String> {
         }
         Note::Takes(taken) => format!("{} is deleted with it", named(taken)),
         Note::TakesGrants(ids) => {
-            return listed(ids, |id| format!("{} is not the stack's, and goes too, for good", grant(id)));
+            return listed(ids, |id| format!("someone else's {} is lost for good", grant(id)));
         }
         Note::GivesUp(Contents::Foreign(ids)) => {
             return listed(ids, |id| format!("`--delete-contents` gives up {id}"));

@@ -4,6 +4,7 @@
 //! project's.
 
 mod ceiling;
+mod cut_short;
 mod project;
 mod stages;
 mod timeline;
@@ -15,14 +16,14 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use ceiling::{Ceiling, Ordinal};
+use cut_short::{clean_up, tell_of_lost_grants};
 use futures::{StreamExt, stream};
 use indexmap::IndexMap;
 pub(crate) use project::apply_project;
 pub use stages::Stages;
 pub(crate) use stages::apply_stages;
 use tendon_arm::ResourceId;
-use tendon_plan::reason::Aftermath;
-use tendon_plan::{Consent, OnFailure, Output, Plan, Problem, Reason, StepKind};
+use tendon_plan::{Consent, Output, Plan, Problem, Reason, StepKind};
 use tendon_ports::StoreError;
 pub(crate) use timeline::{StartedStep, Timeline};
 use turns::Turn;
@@ -157,6 +158,7 @@ impl<'r> Run<'r> {
         };
         clean_up(&*driver, &course.history, &mut ending).await;
         if ending.status != Status::Done {
+            tell_of_lost_grants(&driver.sides(), &first_plan, &mut ending);
             driver.note_cut_short().await;
         }
         if is_admitted && ending.status != Status::RolledBack {
@@ -352,34 +354,6 @@ fn check_saved(settings: &Settings, plan: &Plan) -> Result<(), Error> {
             Err(Error::Stale("resources in Azure, or secret parameters, have changed since"))
         }
         _ => Ok(()),
-    }
-}
-
-/// Undoes what a job that has ended early must not leave behind.
-async fn clean_up(driver: &dyn Rounds<'_>, history: &History, ending: &mut Ending) {
-    let sides = driver.sides();
-    if ending.status == Status::Failed {
-        ending.problems.extend(history.take_refusals(sides));
-    }
-    let undone = match ending.status {
-        Status::Done | Status::Refused | Status::RolledBack | Status::Stuck => return,
-        Status::Failed if sides.context.options.on_failure == OnFailure::Rollback => {
-            if sides.journal.members().all.iter().all(|it| it.options.on_failure == OnFailure::Rollback) {
-                ending.status = Status::RolledBack;
-            }
-            executor::roll_back(sides, history).await
-        }
-        Status::Failed | Status::Interrupted | Status::Declined => {
-            let undone = executor::put_locks_back(sides, history).await;
-            if let Some(problem) = ending.problems.first_mut() {
-                problem.aftermath.extend(undone.put_back.iter().cloned().map(Aftermath::LockPutBack));
-            }
-            undone
-        }
-    };
-    ending.left.extend(undone.left);
-    if undone.is_stuck {
-        ending.status = Status::Stuck;
     }
 }
 

@@ -2,10 +2,11 @@
 
 use serde_json::json;
 use tendon_arm::{Json, ResourceId};
+use tendon_engine::{SavedAs, Status, Unattended};
 use tendon_plan::{ImpactKind, Reason};
 
 use crate::templates::*;
-use crate::world::{World, id, printed};
+use crate::world::{World, id, printed, said};
 
 const OLD_SUBNET: &str = "Network/virtualNetworks/net/subnets/old";
 
@@ -80,7 +81,9 @@ fn a_guard_holds_for_them() {
     let mut world = World::with(&apart(&["old"]));
     seed_grant(&world, OLD_SUBNET);
     world.options.protect = vec![OLD.into()];
-    assert!(world.refusal(&apart(&[])).contains("is protected"));
+    assert!(world.refusal(&apart(&[])).contains("a role assignment that is protected"));
+    world.fail("GET", "*/roleAssignments");
+    assert!(world.refusal(&apart(&[])).contains("cannot be listed"));
 }
 
 #[test]
@@ -89,4 +92,45 @@ fn a_list_that_is_not_served_is_warned_of() {
     world.fail("GET", "*/roleAssignments");
     let plan = world.plan(&apart(&[]));
     assert!(matches!(&plan.warnings[..], [it] if matches!(it.reason, Reason::GrantsUnlisted { .. })));
+}
+
+#[test]
+fn a_swap_that_is_undone_says_what_its_holder_now_lacks() {
+    let mut world = World::with(&apart(&["old"]));
+    seed_grant(&world, OLD_SUBNET);
+    world.options.replace = vec![id(OLD_SUBNET)];
+    let is_told =
+        |world: &World| said(&world.try_apply(&apart(&["new"])).problems).contains("`subnets/old` is gone");
+    world.fail("DELETE", "*/old");
+    assert!(!is_told(&world));
+    world.heal();
+    world.fail("PUT", "*/new");
+    assert!(is_told(&world));
+}
+
+#[test]
+fn a_saved_plan_goes_stale_on_one_that_it_did_not_show() {
+    let world = World::with(&apart(&["old"]));
+    let plan = world.plan(&apart(&[]));
+    let theirs = seed_grant(&world, OLD_SUBNET);
+    let mut job = world.job(&apart(&[]));
+    job.settings.saved = Some(SavedAs { serial: plan.serial, fingerprint: plan.fingerprint });
+    assert!(world.run(job, &Unattended).is_err() && world.live(&theirs).is_some());
+}
+
+#[test]
+fn a_deployment_that_drops_a_child_and_makes_it_again_needs_consent() {
+    let (group, rule) =
+        ("Network/networkSecurityGroups/nsg", "Network/networkSecurityGroups/nsg/securityRules/r");
+    let beside = |name: &str| {
+        let declared = after(resource(rule, rule_properties(200, "Deny")), &[group]);
+        template([resource(group, json!({})), declared, identity(name)])
+    };
+    let mut world = World::with_stack(&beside("a"));
+    let theirs = seed_grant(&world, rule);
+    assert_eq!(world.submit(&beside("b")).status, Status::Refused);
+    assert!(world.live(&theirs).is_some());
+    world.options.replace = vec![id(rule)];
+    assert_eq!(world.submit(&beside("b")).status, Status::Done);
+    assert!(world.live(&theirs).is_none());
 }

@@ -9,7 +9,6 @@ use tendon_expand::{Desired, Fact, NodeKind, Read};
 use super::{Comparison, Impact, ImpactKind, Part, Side, Subject, fold, foreseen};
 use crate::body::{Body, Tree};
 use crate::compare::is_within;
-use crate::grants::LostGrant;
 use crate::obstacles::{Parking, Passing, Remedy};
 use crate::planner::Decided;
 use crate::reason::Note;
@@ -18,11 +17,7 @@ use crate::{Action, Change, Input, Motive};
 /// The last declaration of each resource, with the facts that it waits for.
 type Declarations<'a> = HashMap<&'a ResourceId, (&'a Desired, &'a [Fact])>;
 
-pub(crate) fn of_plan(
-    decided: &Decided<'_>,
-    changes: &[Change],
-    lost_grants: &[LostGrant<'_>],
-) -> Vec<Impact> {
+pub(crate) fn of_plan(decided: &Decided<'_>, changes: &[Change]) -> Vec<Impact> {
     if changes.iter().all(|change| change.action == Action::None) {
         return Vec::new();
     }
@@ -37,10 +32,7 @@ pub(crate) fn of_plan(
         finder.add(change);
     }
     finder.add_unnamed();
-    for &LostGrant { id, body, is_certain } in lost_grants {
-        let subject = Subject::new(id.resource_type(), Some(Side::of(id, Body::without_nulls(body))), None);
-        finder.comparison.add(Subject { is_certain, ..subject });
-    }
+    finder.add_lost_grants(changes);
     let mut impact = finder.comparison.finish();
     impact.extend(lost_data(input, changes));
     impact.extend(passings(decided));
@@ -94,6 +86,18 @@ impl Finder<'_, '_> {
                 is_certain,
                 ..subject
             });
+        }
+    }
+
+    fn add_lost_grants(&mut self, changes: &[Change]) {
+        let lost =
+            || changes.iter().flat_map(|change| change.lost_grants().map(|id| (id, !change.uncertain)));
+        let groups: BTreeSet<ResourceId> = lost().filter_map(|(id, _)| id.group()).collect();
+        let bodies: HashMap<_, _> = groups.iter().flat_map(|group| self.input.listed_grants(group)).collect();
+        for (id, is_certain) in lost() {
+            let before = Side::of(id, Body::without_nulls(bodies[id]));
+            self.comparison
+                .add(Subject { is_certain, ..Subject::new(id.resource_type(), Some(before), None) });
         }
     }
 

@@ -221,6 +221,8 @@ pub enum Reason {
         scope: String,
         answer: String,
     },
+    /// A role assignment of others, which `protect` or `retain` matches.
+    HoldsGuardedGrant(ResourceId),
     GrantsUnlisted {
         group: ResourceId,
         answer: String,
@@ -235,6 +237,8 @@ pub enum Reason {
     StackDropsRetained,
     StackDropsProtected,
     StackDropsForeign,
+    /// Others have made these role assignments on a child that is dropped and made again.
+    StackDropsGrants(Vec<ResourceId>),
     StackDropsShared {
         stack: String,
     },

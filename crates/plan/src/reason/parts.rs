@@ -160,6 +160,8 @@ pub enum Aftermath {
         is_empty: bool,
     },
     LockPutBack(ResourceId),
+    /// Role assignments of others, which went with something that was put back.
+    GrantsLost(Vec<ResourceId>),
     /// A deployment stack lists these among its failed resources, each with its error's code.
     FailedResources(Vec<(ResourceId, String)>),
     /// The refused write carried undeclared values at these paths.

@@ -107,10 +107,17 @@ fn let_go(command: Command) -> &'static str {
     }
 }
 
+pub(super) fn holds_guarded_grant(About { it, .. }: About, grant: &ResourceId) -> Message {
+    Message::new(format!("the delete of {it} would take along a role assignment that is protected or retained"))
+        .note(crate::changes::grant(grant))
+        .help("have its owner remove the assignment, or narrow the pattern in `protect` or `retain` that matches it")
+}
+
 pub(super) fn grants_unlisted(group: &ResourceId, answer: &str) -> Message {
     let group = group.name();
     Message::new(format!(
         "the role assignments in `{group}` cannot be listed, so a delete may take others' along"
     ))
     .answered(answer)
+    .help("get the right to read them, which the Reader role has")
 }

@@ -22,6 +22,9 @@ pub(crate) fn add_aftermath(message: Message, aftermath: &Aftermath, command: Co
         Aftermath::PutBack { id, is_empty: true } => {
             message.note(format!("`{}` was put back, but without any data that it held", id.name()))
         }
+        Aftermath::GrantsLost(grants) => message.notes(crate::listed(grants, |id| {
+            format!("someone else's {} is gone", crate::changes::grant(id))
+        })),
         Aftermath::LockPutBack(lock) => message.note(format!("lock `{}` was put back", lock.name())),
         Aftermath::FailedResources(failed) => {
             let line = |(id, code): &(ResourceId, String)| {

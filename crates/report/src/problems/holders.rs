@@ -71,8 +71,10 @@ pub(super) fn needs_replace(
 ) -> Message {
     // A push prints the lines that it lacks, and those name the written resource.
     let consented = if command == Command::Push { id } else { &conflict.holder };
+    let grants = if let Loss::Grants(grants) = lost { grants.as_slice() } else { &[] };
     blocked(it, conflict)
         .note(deleted_first(doomed, &loss(lost)))
+        .notes(crate::listed(grants, changes::grant))
         .help(format!("to delete it all the same, {}", give_for(command, "replace", consented)))
 }
 
@@ -166,10 +168,7 @@ fn loss(loss: &Loss) -> String {
     match loss {
         Loss::Data => "it may hold data, which would be lost".into(),
         Loss::Effect(effect) => effect.clone(),
-        Loss::Grants(grants) => {
-            let grants = crate::listed(grants, changes::grant).join(", ");
-            format!("access that others have granted would be lost, even if the swap is undone: {grants}")
-        }
+        Loss::Grants(_) => "access that others have granted would be lost, even if the swap is undone".into(),
         Loss::NameStaysTaken(period) => {
             format!("deleting it does not free the key: soft delete keeps its name for {period}")
         }

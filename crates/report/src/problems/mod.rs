@@ -120,6 +120,7 @@ pub(crate) fn worded(subject: Option<&ResourceId>, reason: &Reason, command: Com
         Reason::Locked { lock, request, whose } => locks::locked(at, lock, *request, *whose),
         Reason::DependsOnLock { lock } => locks::depends_on_lock(at, lock),
         Reason::LocksUnlisted { scope, answer } => locks::locks_unlisted(scope, answer),
+        Reason::HoldsGuardedGrant(grant) => deletes::holds_guarded_grant(at, grant),
         Reason::GrantsUnlisted { group, answer } => deletes::grants_unlisted(group, answer),
 
         Reason::ImpossiblePattern(pattern) => patterns::impossible_pattern(pattern),
@@ -131,6 +132,7 @@ pub(crate) fn worded(subject: Option<&ResourceId>, reason: &Reason, command: Com
         Reason::StackDropsRetained => stacks::drops_retained(at),
         Reason::StackDropsProtected => stacks::drops_protected(at),
         Reason::StackDropsForeign => stacks::drops_foreign(at),
+        Reason::StackDropsGrants(grants) => stacks::drops_grants(at, grants),
         Reason::StackDropsShared { stack } => stacks::drops_shared(at, stack),
         Reason::StackDropsDetached => stacks::drops_detached(at),
         Reason::StackDropsValues { guard, paths, has_baseline } => {

@@ -37,6 +37,15 @@ pub(super) fn drops_foreign(About { id, name, command, .. }: About) -> Message {
     )
 }
 
+pub(super) fn drops_grants(About { id, name, command, .. }: About, grants: &[ResourceId]) -> Message {
+    Message::new(format!("the stack's write of its parent drops `{name}`, and with it the access that others have granted"))
+        .notes(crate::listed(grants, crate::changes::grant))
+        .help(format!(
+            "list it in its parent; or use the `direct` driver, which carries it along; or, to lose that access, {}",
+            give_for(command, "replace", id)
+        ))
+}
+
 pub(super) fn drops_shared(About { id, name, .. }: About, stack: &str) -> Message {
     Message::new(format!(
         "`{name}` belongs to stack `{stack}`, but this stack's write of its parent drops it"
