@@ -136,7 +136,9 @@ impl<'r> Recorder<'r> {
                 self.sides.view(|input| input.retain_children(id, &mut listed, |it| !self.journal.owns(it)));
                 Some(self.with_children_of(id, old, Some(&listed)))
             }
-            old => Some(self.with_children_of(id, new, old.and_then(|it| it.sent).as_ref())),
+            Some(old) if kind == StepKind::Swap => Some(self.with_children_of(id, new, old.sent.as_ref())),
+            // What has vanished took its children along. With those, what is made would not look like its record.
+            Some(_) | None => Some(new),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use tendon_arm::{DEPLOYMENTS, ResourceId};
 use tendon_plan::{Body, Lasting, Prior, Problem, Reason, Recorded, Removal, Step, StepKind, Swap};
+use tendon_ports::Failure;
 
 use super::contents::refuse_foreign_contents;
 use super::prepare::Call;
@@ -187,6 +188,13 @@ async fn write_back(
         return Ok(());
     }
     written.map_err(|error| {
+        // It may be back all the same, and a lock without a record could never be lifted.
+        if error.failure == Failure::Uncertain
+            && !sides.journal.owns(id)
+            && let Some(record) = prior.record.clone()
+        {
+            sides.journal.set(id, Some(Recorded { unfinished: true, ..record }));
+        }
         Box::new(Problem::about(id, Reason::UndoWriteFailed { answer: context.describe(&error) }))
     })
 }
