@@ -17,6 +17,8 @@ impl Files for Input {
         let part = match path.file_stem().and_then(|stem| stem.to_str()) {
             Some("main") => parts.next(),
             Some("bicepconfig") => None,
+            // Or a file that names one in a subfolder would lead on until the limit, which is slow.
+            _ if path.components().count() > 4 => None,
             _ => parts.nth(1),
         };
         part.map(<[u8]>::to_vec).ok_or_else(|| io::ErrorKind::NotFound.into())

@@ -40,6 +40,9 @@ use crate::syntax::{DeclKind, FileKind};
 use crate::threads::in_pool;
 use crate::unit::{Template, Unit};
 
+/// How many files one may lead to. Links between folders can make them endless.
+const MAX_FILES: usize = 10_000;
+
 /// Looks up a variable for `readEnvironmentVariable()`.
 pub type Environment = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
 
@@ -153,7 +156,13 @@ impl Compiler {
     fn reach(&self, roots: impl Iterator<Item = Target>, into_cache: bool) -> Reached {
         let mut reached = Reached::new();
         let mut wave: Vec<_> = roots.collect();
+        let most = wave.len() + MAX_FILES;
         while !wave.is_empty() {
+            if reached.len() + wave.len() > most {
+                let error = too_many_files(&wave[0]);
+                reached.extend(wave.into_iter().map(|target| (target, Err(error.clone()))));
+                break;
+            }
             let read: Vec<_> = wave.par_iter().map(|target| self.sources.get(target)).collect();
             reached.extend(wave.into_iter().zip(read.iter().cloned()));
             let named = read.iter().flatten().flat_map(|source| targets(source));
@@ -166,11 +175,18 @@ impl Compiler {
 
     fn build(&self, path: &Path, overrides: &Overrides) -> Build {
         let graph = Graph::new(self.reach(std::iter::once(self.sources.root(path)), true));
+        let failed = |error: &Diagnostic| Build {
+            diagnostics: vec![error.clone()],
+            files: graph.files(),
+            ..Build::default()
+        };
+        // All the other files would only repeat that error.
+        if let Some((_, Err(past_limit))) = graph.reached.get_index(1 + MAX_FILES) {
+            return failed(past_limit);
+        }
         let root = match &graph.reached[0] {
             Ok(root) => root,
-            Err(error) => {
-                return Build { diagnostics: vec![error.clone()], files: graph.files(), ..Build::default() };
-            }
+            Err(error) => return failed(error),
         };
         let run = |source: &Source, overrides: &Overrides| {
             passes::run(source, &graph, overrides, &self.sources, &self.options)
@@ -215,6 +231,13 @@ impl Compiler {
         }
         build
     }
+}
+
+fn too_many_files(next: &Target) -> Diagnostic {
+    let error =
+        Diagnostic::error(format!("the modules and imports come to more than {MAX_FILES} files, the limit"));
+    let error = error.code("size-limit").note(format!("one of them is `{}`", next.path.display()));
+    error.help("look for a folder that links to one above it")
 }
 
 fn targets(source: &Source) -> impl Iterator<Item = &Target> {

@@ -1,5 +1,9 @@
 //! No input makes the compiler panic or hang, and a failure always says why.
 
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
@@ -108,6 +112,27 @@ fn a_long_chain_of_variables_is_compiled() {
         crate::template(&format!("{chain}var v0 = 0"))["variables"]["v19999"],
         "[add(variables('v19998'), 1)]"
     );
+}
+
+#[test]
+fn folders_that_link_to_themselves_get_one_error() {
+    struct Endless;
+    impl tendon_bicep::Files for Endless {
+        fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+            match path.ends_with("main.bicep") {
+                true => Ok("module a 'a/main.bicep' = {}\nmodule b 'b/main.bicep' = {}".into()),
+                false => Err(io::ErrorKind::NotFound.into()),
+            }
+        }
+
+        fn list(&self, _: &Path) -> io::Result<Vec<PathBuf>> {
+            Ok(Vec::new())
+        }
+    }
+    let build =
+        tendon_bicep::Compiler::new(Arc::new(Endless), crate::options()).compile(Path::new("main.bicep"));
+    let codes: Vec<_> = build.diagnostics.iter().map(|it| it.code.as_deref()).collect();
+    assert_eq!(codes, [Some("size-limit")]);
 }
 
 #[test]
