@@ -158,7 +158,7 @@ impl<'r> Run<'r> {
         };
         clean_up(&*driver, &course.history, &mut ending).await;
         if ending.status != Status::Done {
-            tell_of_lost_grants(&driver.sides(), &first_plan, &mut ending);
+            tell_of_lost_grants(driver.sides(), &first_plan, &mut ending);
             driver.note_cut_short().await;
         }
         if is_admitted && ending.status != Status::RolledBack {
