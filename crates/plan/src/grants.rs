@@ -30,13 +30,13 @@ impl<'a> Input<'a> {
         !id.is_type(ROLE_ASSIGNMENTS) && !id.is_type(DEPLOYMENTS) && !self.observed.is_absent(id)
     }
 
-    /// The assignments in `group`, if they have been listed for this plan.
+    /// The assignments in `group`, if they have been listed for this plan. The list also has those that it inherits.
     pub(crate) fn listed_grants(
         &self,
         group: &ResourceId,
-    ) -> impl Iterator<Item = (&'a ResourceId, &'a Json)> + use<'a> {
+    ) -> impl Iterator<Item = (&'a ResourceId, &'a Json)> {
         let listed = self.observed.listings.get(&listing_of(group)).into_iter().flatten().flatten();
-        listed.map(|(id, body)| (id, &**body))
+        listed.filter(|(id, _)| id.is_within(group)).map(|(id, body)| (id, &**body))
     }
 }
 

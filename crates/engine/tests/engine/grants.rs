@@ -3,7 +3,8 @@
 use serde_json::json;
 use tendon_arm::{Json, ResourceId};
 use tendon_engine::{SavedAs, Status, Unattended};
-use tendon_plan::{ImpactKind, Reason};
+use tendon_plan::{Action, ActionOnUnmanage, Change, ImpactKind, Reason};
+use tendon_sandbox::SUBSCRIPTION;
 
 use crate::templates::*;
 use crate::world::{World, id, printed, said};
@@ -133,4 +134,20 @@ fn a_deployment_that_drops_a_child_and_makes_it_again_needs_consent() {
     world.options.replace = vec![id(rule)];
     assert_eq!(world.submit(&beside("b")).status, Status::Done);
     assert!(world.live(&theirs).is_none());
+}
+
+#[test]
+fn one_that_a_group_only_inherits_is_not_looked_at() {
+    let above = "/providers/Microsoft.Management/managementGroups/above";
+    let declared = json!({
+        "type": "Microsoft.Management/managementGroups", "apiVersion": "2023-04-01", "name": "above", "scope": "/",
+    });
+    let mut world = World::with(&template([declared, identity("a")]));
+    world.seed(&format!("{above}/subscriptions/{SUBSCRIPTION}").parse().unwrap(), json!({}));
+    let properties = grant(OLD, ALICE)["properties"].clone();
+    world.seed(&grant_path(above).parse().unwrap(), json!({ "properties": properties }));
+    world.options.action_on_unmanage = ActionOnUnmanage::DeleteAll;
+    let plan = world.plan(&template([]));
+    assert_eq!(plan.changes.iter().filter(|it| it.action == Action::Delete).count(), 2);
+    assert_eq!(plan.changes.iter().flat_map(Change::lost_grants).count(), 0);
 }
