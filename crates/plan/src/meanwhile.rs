@@ -64,7 +64,8 @@ impl Input<'_> {
         for inline in &self.rules(id).inline {
             let mut known = ids(id, inline, before);
             known.extend(ids(id, inline, goal));
-            known.extend(swap.holders.iter().chain(&swap.writes).map(|it| it.id.clone()));
+            let in_swap = swap.holders.iter().chain(&swap.writes).filter(|it| it.id.is_within(id));
+            known.extend(in_swap.map(|it| it.id.clone()));
             let is_others = |item: &&Body| child_id(id, inline, *item).is_none_or(|it| !known.contains(&it));
             let others = items(inline, now).iter().filter(is_others);
             let list: Vec<Body> = items(inline, before).iter().chain(others).cloned().collect();

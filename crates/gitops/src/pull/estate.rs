@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use futures::StreamExt;
 use tendon_arm::{GROUPS, Json, ResourceId, Scope, ScopeKind};
 use tendon_diagnostics::{Diagnostic, Severity};
-use tendon_plan::LOCKS;
+use tendon_plan::{LOCKS, ROLE_ASSIGNMENTS};
 use tendon_ports::{Arm, Query};
 
 use super::graph::{self, Within};
@@ -15,7 +15,6 @@ use super::shape::Shaper;
 use super::{eligibility, export, form, unreadable};
 use crate::Code;
 use crate::settings::PullSettings;
-use crate::tree::ROLE_ASSIGNMENTS;
 
 const ROLE_DEFINITIONS: &str = "Microsoft.Authorization/roleDefinitions";
 

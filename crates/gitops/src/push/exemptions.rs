@@ -6,14 +6,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use tendon_arm::{ResourceId, Scope, ScopeKind};
 use tendon_diagnostics::Diagnostic;
-use tendon_plan::{Exemption, Leaver, Options, Wave};
+use tendon_plan::{Exemption, Leaver, Options, ROLE_ASSIGNMENTS, Wave};
 
 use super::side::Side;
 use super::unit::Unit;
 use crate::changes::{Before, Changes, Consent, Line};
 use crate::git::Repository;
 use crate::path;
-use crate::tree::{Deployment, ROLE_ASSIGNMENTS, Tree, named_type};
+use crate::tree::{Deployment, Tree, named_type};
 
 /// A leaver that no stack takes care of.
 #[derive(Clone, Debug)]

@@ -2,11 +2,10 @@
 
 use serde_json::json;
 use tendon_arm::{Json, ResourceId, Scope, json, same_name};
+use tendon_plan::ROLE_ASSIGNMENTS;
 
 use super::{escape, escape_brackets};
 use crate::versions;
-
-pub(crate) const ROLE_ASSIGNMENTS: &str = "Microsoft.Authorization/roleAssignments";
 
 fn at<'a>(value: &'a Json, keys: &[&str]) -> Option<&'a Json> {
     keys.iter().try_fold(value, |value, key| json::get(value, key)).filter(|value| !value.is_null())

@@ -15,8 +15,8 @@ use tendon_arm::{Json, ScopeKind, json};
 use tendon_diagnostics::{Diagnostic, SourceFile};
 
 pub(crate) use self::generated::{
-    ROLE_ASSIGNMENTS, drop_additions, generic_input, generic_template, input_name, input_scope, input_type,
-    is_generated, marked_parent, only_describes, sendable, whole_template,
+    drop_additions, generic_input, generic_template, input_name, input_scope, input_type, is_generated,
+    marked_parent, only_describes, sendable, whole_template,
 };
 pub(crate) use self::imports::Imports;
 pub(crate) use self::layout::{Layout, Marker, display_name, has_generated_name, named_type};

@@ -366,7 +366,7 @@ impl<'a> Inventory<'a> {
         let input = self.input;
         let mut users: HashMap<ResourceId, Vec<ResourceId>> = HashMap::new();
         for user in input.state.resources.keys().filter(|id| !input.observed.is_absent(id)) {
-            for used in self.used_by(user).into_iter().filter(|used| !has_let_go(input, user, used)) {
+            for used in without_let_go(input, user, self.used_by(user)) {
                 users.entry(used).or_default().push(user.clone());
             }
         }
@@ -383,12 +383,15 @@ pub(crate) fn are_apart(a: &ResourceId, b: &ResourceId) -> bool {
     a != b && !a.is_within(b) && !b.is_within(a)
 }
 
-/// Whether a write that was not seen to end has left `user` without a use that its record has.
-fn has_let_go(input: Input<'_>, user: &ResourceId, used: &ResourceId) -> bool {
-    let Some(record) = input.record(user).filter(|record| record.unfinished) else { return false };
-    let names_it = |all: Vec<ResourceId>| all.iter().any(|it| it == used || it.is_within(used));
+/// `uses`, less those that a write which was not seen to end has taken from `user`.
+fn without_let_go(input: Input<'_>, user: &ResourceId, mut uses: Vec<ResourceId>) -> Vec<ResourceId> {
+    let Some(record) = input.record(user).filter(|record| record.unfinished) else { return uses };
+    let Some(shown) = input.live(user).map(references) else { return uses };
+    let shown_before = record.answered.as_ref().map(references).unwrap_or_default();
+    let names = |all: &[ResourceId], used: &ResourceId| all.iter().any(|it| it == used || it.is_within(used));
     // A stack's template is on record also where its deployment failed, and so was never sent. Of any other use,
     // a read proves something only if one has shown it before.
-    let would_show = input.is_by_stack() || record.answered.as_ref().map(references).is_some_and(names_it);
-    would_show && input.live(user).map(references).is_some_and(|shown| !names_it(shown))
+    let would_show = |used: &ResourceId| input.is_by_stack() || names(&shown_before, used);
+    uses.retain(|used| names(&shown, used) || !would_show(used));
+    uses
 }

@@ -160,7 +160,7 @@ pub enum Aftermath {
         is_empty: bool,
     },
     LockPutBack(ResourceId),
-    /// Role assignments of others, which went with something that was put back.
+    /// Role assignments of others, which went with something that the run has deleted.
     GrantsLost(Vec<ResourceId>),
     /// A deployment stack lists these among its failed resources, each with its error's code.
     FailedResources(Vec<(ResourceId, String)>),
